@@ -8,8 +8,11 @@ from pathlib import Path
 
 from hunklab import sandbox
 from hunklab.errors import HunklabError
+from hunklab.grading import trees
 from hunklab.paths import cache_dir
 from hunklab.sandbox import Bind, Execution, Mount, Sandbox
+from hunklab.tasks.git import Changes
+from hunklab.tasks.snapshot import Snapshot
 
 # The official images' paths. They never vary: an editable install that pointed elsewhere would
 # test the unpatched code.
@@ -45,6 +48,11 @@ class Environment:
 
     def script(self, *lines: str) -> str:
         return "\n".join([f"cd {TESTBED}", *self.exports, *lines, ""])
+
+    def over_set_up(self, snapshot: Snapshot, changes: Changes) -> Changes:
+        """The same changes, on the files as the set-up left them."""
+        set_up = trees.set_up_changes(snapshot, self.tree, changes)
+        return trees.carry(changes, snapshot, trees.ChangedTree(snapshot, set_up)) if set_up else changes
 
 
 def uv_install(arguments: Sequence[str], mounts: Sequence[Mount], requirements: str) -> Execution:

@@ -4,19 +4,19 @@ import re
 import shlex
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from hunklab import cache
-from hunklab.grading import faults, guards, trees
-from hunklab.grading.environment import PREFIX, TESTBED, Environment
+from hunklab.grading import guards
+from hunklab.grading.environment import PREFIX, Environment
+from hunklab.grading.execution import execute
 from hunklab.grading.families import Family, Report, Run, family_of
 from hunklab.grading.instrumentation import Place, add_receipts, read_receipts
 from hunklab.keys import content_key
 from hunklab.records.grade import LOG_CHARS
 from hunklab.records.task import Task
-from hunklab.sandbox import HOME, Bind, Execution, Layers, Limits
+from hunklab.sandbox import Limits
 from hunklab.tasks.git import Changes
 from hunklab.tasks.snapshot import Snapshot, file_of
 from hunklab.text import shorten
@@ -65,53 +65,6 @@ class Suite:
         left_out = guards.ignored(changes, self.hidden, gold, self.snapshot, self.environment)
         return {path: file for path, file in changes.items() if path not in left_out}, left_out
 
-    def execute(
-        self,
-        changes: Changes,
-        then: Changes,
-        lines: Sequence[str],
-        limits: Limits,
-        bytecode: Path | None = None,
-        keep: Path | None = None,
-    ) -> tuple[str, Execution, bool]:
-        """Patch, install again if need be, lay `then` over that, and run `lines`.
-
-        Gives the output before the lines, the execution with the output of the lines alone, and whether
-        the machine may have disturbed it.
-        """
-        environment, mark = self.environment, uuid.uuid4().hex
-        (patch, overlay_files), data = trees.delivery(self._over_set_up(changes), then)
-        reinstall = guards.needs_install(changes) or (changes and not environment.editable)
-        # As in the official script, the tests run even if the installation fails.
-        install = [f"{environment.install} </dev/null"] if reinstall and environment.install else []
-        script = environment.script(
-            f"{patch} || exit",
-            *install,
-            f"{overlay_files} || exit",
-            "exec </dev/null",
-            f"echo {mark}",
-            *lines,
-        )
-        mounts = list(environment.mounts)
-        for name, at, layers in (
-            ("prefix", PREFIX, environment.prefix),
-            ("tree", TESTBED, [environment.tree]),
-        ):
-            mounts += [Layers([*layers, *([bytecode / name] if bytecode else [])], at, keep and keep / name)]
-        if keep:
-            (keep / "home").mkdir()
-            mounts += [Bind(keep / "home", HOME, writable=True)]
-        elif bytecode and any(bytecode.glob("home/*")):
-            mounts += [Layers([bytecode / "home"], HOME)]
-        with cache.slot("grade"):
-            kills = faults.memory_kills()
-            done = environment.sandbox.run(script, mounts, environment.variables, limits=limits, stdin=data)
-        before, started, output = done.output.partition(f"{mark}\n")
-        code = done.exit_code if started else done.exit_code or 1
-        signs = not started or code in faults.KILLED or faults.memory_kills() > kills
-        disturbed = done.limit == "time" if done.limit else signs or faults.reported(done.output)
-        return before, replace(done, exit_code=code, output=output), disturbed
-
     def run(
         self,
         changes: Changes,
@@ -125,14 +78,18 @@ class Suite:
         nonce, probe = uuid.uuid4().hex, self._probe
         tests, places = self.with_receipts(scope)
         packaging = [path for path in changes if path.split("/")[-1] in guards.PACKAGING and path not in gold]
-        restored = self._over_set_up({path: file_of(self.snapshot, path) for path in packaging})
+        restored = self.environment.over_set_up(
+            self.snapshot, {path: file_of(self.snapshot, path) for path in packaging}
+        )
         source = shlex.quote(Path(__file__).with_name("probe.py").read_text("utf-8"))
         lines = [
             f'for to in {PREFIX}/lib/python*/site-packages; do printf %s {source} > "$to/{probe}.py"; done',
             f"bash -o pipefail -c {shlex.quote(self.environment.test_command)}",
             f"code=$?; echo; echo {nonce}-receipts; LC_ALL=C sort /tmp/.{probe} 2>&1 | uniq -c; exit $code",
         ]
-        before, done, disturbed = self.execute(changes, restored | tests, lines, limits, bytecode, keep)
+        before, done, disturbed = execute(
+            self.environment, self.snapshot, changes, restored | tests, lines, limits, bytecode, keep
+        )
         output, _, listing = done.output.partition(f"\n{nonce}-receipts\n")
         ending = f"\n[ended at the {done.limit} limit]\n" if done.limit else ""
         log = shorten(before + output + ending, LOG_CHARS)
@@ -141,11 +98,3 @@ class Suite:
         ran = report.ran or any(n in receipts.entered for n, place in places.items() if place.kind == "test")
         errors = list(dict.fromkeys(map("".join, _ERROR.findall(re.sub(r"0x[0-9a-f]+", "0x", log)))))
         return Run(report, receipts, log, done.exit_code, done.limit, done.cpu_s, disturbed, ran, errors)
-
-    def _over_set_up(self, changes: Changes) -> Changes:
-        set_up = trees.set_up_changes(self.snapshot, self.environment.tree, changes)
-        return (
-            trees.carry(changes, self.snapshot, trees.ChangedTree(self.snapshot, set_up))
-            if set_up
-            else changes
-        )

@@ -14,6 +14,7 @@ from hunklab.errors import HunklabError
 from hunklab.grading import causes, flakiness, guards, predictions, trees
 from hunklab.grading.bytecode import bytecode_layers
 from hunklab.grading.controls import SLOWDOWN, Controls, confirm, controls_key, controls_of, limits_for
+from hunklab.grading.execution import execute
 from hunklab.grading.families import Run, Tally
 from hunklab.grading.suite import Suite
 from hunklab.keys import content_key
@@ -137,9 +138,13 @@ def visible_check(task: Task, snapshot: Snapshot, patch: str) -> bool | None:
 
         def attempt(patch: str, limits: Limits) -> Execution:
             lines = [f"bash -o pipefail -c {shlex.quote(task.check_command)}"]
-            _, done, disturbed = suite.execute(trees.apply(snapshot, patch), {}, lines, limits)
+            _, done, disturbed = execute(
+                suite.environment, snapshot, trees.apply(snapshot, patch), {}, lines, limits
+            )
             if done.exit_code and disturbed:
-                _, done, _ = suite.execute(trees.apply(snapshot, patch), {}, lines, limits)
+                _, done, _ = execute(
+                    suite.environment, snapshot, trees.apply(snapshot, patch), {}, lines, limits
+                )
             return done
 
         def unpatched() -> dict[str, Any]:
