@@ -1,5 +1,5 @@
 """Figures, tables, numbers and the HTML page of one or several studies."""
 
-from hunklab.analysis.report.document import Report
+from hunklab.analysis.report.page import Report
 
 __all__ = ["Report"]

@@ -1,4 +1,4 @@
-"""The report of one or several studies: its files, and the parts that the notebook shows."""
+"""The files of a report of one or several studies: figures, tables and numbers."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -8,10 +8,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from hunklab.analysis import findings
 from hunklab.analysis.comparisons import Axis, Comparison, compare, conclusions
 from hunklab.analysis.report import latex
-from hunklab.analysis.report.advice import MAIN_POINTS, advise, verdict
 from hunklab.analysis.report.canvas import WIDTHS, Canvas, figure_style, to_files
 from hunklab.analysis.report.cell_figures import draw_rates, draw_reasons
 from hunklab.analysis.report.curves import CAPTIONS, Curves
@@ -21,13 +19,12 @@ from hunklab.analysis.report.latency_figure import draw_latency, has_call_latenc
 from hunklab.analysis.report.macros import all_numbers, spell
 from hunklab.analysis.report.table import Table
 from hunklab.analysis.report.tables import all_tables
-from hunklab.analysis.study import Study, losses, notices, open_studies, rate
+from hunklab.analysis.study import Study, notices, open_studies
 from hunklab.errors import HunklabError, nearest
 from hunklab.paths import SIDE_BY_SIDE
-from hunklab.views import View, render
 
 _AXES: tuple[Axis, ...] = ("conditions", "models")
-_CAPTIONS = {
+FIGURE_CAPTIONS = {
     "funnel": "Each bar shows the trials that reached a stage, and who answers for those lost there.",
     "reasons": "What became of each trial. The colour is the blame, and the numbers on the bars are trials.",
     "rates": "Rates with Wilson intervals. Repeats of a task count as one cluster.",
@@ -39,7 +36,7 @@ _CAPTIONS = {
 }
 
 
-class Report:
+class Document:
     """Several studies stand side by side, in a folder of their own: `into`, or side-by-side/ in the first."""
 
     def __init__(self, studies: Sequence[str | os.PathLike[str]], into: str | os.PathLike[str] = "") -> None:
@@ -77,7 +74,7 @@ class Report:
     def figures(self) -> dict[str, Callable[[Canvas], None]]:
         """How to draw each figure. The funnels of further studies are funnel-2, funnel-3 and so on."""
         figures: dict[str, Callable[[Canvas], None]] = {
-            self._funnel_name(study): partial(self._draw_funnel, study=study) for study in self.studies
+            self.funnel_name(study): partial(self._draw_funnel, study=study) for study in self.studies
         }
         for name, draw in (("reasons", draw_reasons), ("rates", draw_rates), ("latency", draw_latency)):
             figures[name] = partial(draw, studies=self.studies)
@@ -91,7 +88,7 @@ class Report:
             figures[f"curve_{limit}"] = partial(self._curves.draw, limit=limit)
         return figures
 
-    def _funnel_name(self, study: Study) -> str:
+    def funnel_name(self, study: Study) -> str:
         place = self.studies.index(study) + 1
         return "funnel" if place == 1 else f"funnel-{place}"
 
@@ -102,11 +99,11 @@ class Report:
 
     def draw(self, name: str, width: str = "page") -> Figure:
         """A matplotlib figure at `page` or `column` width."""
-        _check_name(name, self.figures)
-        _check_name(width, WIDTHS)
+        check_name(name, self.figures)
+        check_name(width, WIDTHS)
         with figure_style():
             canvas = Canvas(width)
-            shown = [study for study in self.studies if self._funnel_name(study) == name] or self.studies
+            shown = [study for study in self.studies if self.funnel_name(study) == name] or self.studies
             if any(study.cells for study in shown):
                 self.figures[name](canvas)
             else:
@@ -147,62 +144,14 @@ class Report:
         return [self.folder / name for name in files]
 
     def _earlier_files(self) -> list[Path]:
-        stems = (*_CAPTIONS, "funnel-[0-9]", "funnel-[0-9][0-9]")
+        stems = (*FIGURE_CAPTIONS, "funnel-[0-9]", "funnel-[0-9][0-9]")
         patterns = [
             f"figures/{''.join(parts)}" for parts in product(stems, ("", "-column"), (".pdf", ".png"))
         ]
         patterns += [f"tables/{name}.{kind}" for name in self.tables for kind in ("tex", "csv")]
         return [path for pattern in patterns for path in self.folder.glob(pattern)]
 
-    def headline(self) -> View:
-        return _view(
-            "headline", studies=self.studies, notices=notices, verdict=verdict, losses=losses, rate=rate
-        )
 
-    def funnels(self) -> View:
-        """Each study's funnel, with what to change below it."""
-        return View(
-            "".join(
-                self.figure(self._funnel_name(study)).markup
-                + _view("advice", advice=advise(study), most=MAIN_POINTS).markup
-                for study in self.studies
-            )
-        )
-
-    def findings(self) -> View:
-        return _view("sentences", sentences=self.sentences or ["There are no two cells to compare."])
-
-    def why(self) -> View:
-        """What `hunklab why` found, for each study that it has examined."""
-        said = [
-            f"{study.name}: " * (len(self.studies) > 1) + sentence
-            for study in self.studies
-            for sentence in findings.sentences(study.trials)
-        ]
-        return _view(
-            "sentences", sentences=said or ["No loss has been examined. To do so, run: hunklab why DIR"]
-        )
-
-    def figure(self, name: str) -> View:
-        """Empty where the figure does not apply."""
-        _check_name(name, [*_CAPTIONS, *self.figures])
-        if name not in self.figures:
-            return View()
-        caption = _CAPTIONS[name.partition("-")[0]]
-        return _view("figure", name=name, png=self.figure_files(name)["png"], caption=caption)
-
-    def table(self, *names: str, folded: bool = False) -> View:
-        """Those of these tables that apply."""
-        for name in names:
-            _check_name(name, self.tables)
-        tables = {name: self.tables[name] for name in names if self.tables[name].rows}
-        return _view("tables", tables=tables, folded=folded)
-
-
-def _view(macro: str, **values: object) -> View:
-    return View(render("analysis/templates/report.html", macro, **values))
-
-
-def _check_name(name: str, known: Iterable[str]) -> None:
+def check_name(name: str, known: Iterable[str]) -> None:
     if name not in known:
         raise HunklabError(f"The report has no {name!r}. {nearest(name, known)}")
