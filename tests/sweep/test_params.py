@@ -77,3 +77,27 @@ def test_a_pasted_key_is_refused_and_not_echoed(read, old, new):
 def test_a_dry_run_counts_calls_and_tokens(read):
     said = describe(read())
     assert "3 trials and 3 to 6 calls" in said and "≤ 600" in said and "unknown" in said
+
+
+def test_a_dry_run_says_what_the_tasks_can_show(read, tmp_path):
+    more = "first: 12}\nbaseline: no\nleave_out: out.txt\nconditions: [{name: no}, {name: a}, {name: b}]"
+    text = TEXT.partition("conditions:")[0].replace("first: 3}", more)
+    (tmp_path / "out.txt").write_text("# flaky\r\nshop-cart\r\n\r\nnot-in-the-study\r\n")
+    assert "With 11 tasks and 2 tests, a true gap of 70.5 points is shown" in describe(read(TEXT, text))
+    assert "and 6 tests" in describe(read(TEXT, text.replace("baseline: no", "")))
+    assert "With 3 tasks and 1 test, no gap can be shown" in describe(read())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("baseline: nope", "Did you mean 'no'"),
+        ("baseline: no", "nothing to compare"),
+        ("comparisons: [[no]]", "two different names"),
+        ("comparisons: [[no, 3.10]]", "only one is a model"),
+        ("leave_out: absent.txt", "absent.txt"),
+    ],
+)
+def test_a_plan_for_the_analysis_is_checked_before_the_run(read, line, message):
+    with pytest.raises(HunklabError, match=message):
+        read("name: s\n", f"name: s\n{line}\n")

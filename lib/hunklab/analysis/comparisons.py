@@ -9,9 +9,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from hunklab.analysis.stats import ALPHA, fewest_tasks, holm, paired_test
+from hunklab.analysis.stats import holm, paired_test
 from hunklab.analysis.study import Study
 from hunklab.analysis.validity import CellName
+from hunklab.power import ALPHA, fewest_tasks
 from hunklab.reasons import Blame, Outcome
 
 Axis = Literal["conditions", "models"]

@@ -51,6 +51,8 @@ def to_frame(trials: Sequence[TrialRecord], manifests: Sequence[Manifest] = ()) 
     columns = {name: _column(list(map(attrgetter(name), rows)), _FIELDS[name]) for name in COLUMNS}
     for name in dict.fromkeys(name for row in rows for name in row.extra if name not in columns):
         columns[name] = pd.Series([row.extra.get(name) for row in rows], dtype=object).convert_dtypes()
+    if "difficulty" not in columns and (known := {k: v for m in plans for k, v in m.difficulty.items()}):
+        columns["difficulty"] = _column([known.get(row.instance_id) for row in rows], str)
     return pd.DataFrame(columns, copy=False)
 
 

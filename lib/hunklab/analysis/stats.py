@@ -1,16 +1,22 @@
 """Intervals and tests that hold for few tasks. The task is the unit: its repeats are one cluster."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import binomtest, hypergeom, t
+from scipy.optimize import brentq
+from scipy.special import bdtr
+from scipy.stats import hypergeom, t
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-ALPHA = 0.05
+from hunklab.power import ALPHA
+
+# Where `_lower_limit` reads a characteristic function: evenly in the logarithm, so that a plain sum puts
+# each limit within a thousandth of a point.
+_STEP = 0.0625
+_FREQUENCIES = np.exp(np.arange(-16, 12, _STEP))[:, None]
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ def paired_test(differences: ArrayLike) -> float:
     sizes, counts = np.unique(np.abs(signed), return_counts=True)
     gains, losses = int(signed[signed > 0].sum()), int(-signed[signed < 0].sum())
     if len(sizes) == 1:
-        return float(binomtest(gains, gains + losses).pvalue)
+        return float(min(1, 2 * bdtr(min(gains, losses), gains + losses, 0.5)))
     # The law of the gains over all 2^n signs is a convolution, so no sign needs to be drawn at random.
     length = gains + losses + 1
     phase = -2j * np.pi * np.fft.rfftfreq(length)
@@ -87,13 +93,36 @@ def paired_test(differences: ArrayLike) -> float:
     return float(np.clip(2 * tail, 1e-12, 1))  # below that the transform has only rounding noise
 
 
+def paired_interval(gaps: ArrayLike) -> tuple[float, float]:
+    """Gaffke's 95% interval for the mean of differences in rate, one for each task.
+
+    It assumes only that they lie between -1 and 1, so it has a width where no task differs. With one trial
+    a task it leaves out 0 exactly where McNemar's exact test is significant.
+    """
+    gaps = np.asarray(gaps, float).round(12)
+    return _lower_limit(gaps), -_lower_limit(-gaps)
+
+
+def _lower_limit(gaps: np.ndarray) -> float:
+    """A quantile of the mean under uniformly random weights, with one more task whose gap is -1."""
+    gaps = np.append(gaps, -1)
+    values, counts = np.unique(gaps, return_counts=True)
+    if len(values) == 1:
+        return -1.0
+
+    def excess(limit: float) -> float:
+        """The weights are exponential variables over their sum, so Imhof's integral gives the chance."""
+        offsets = values - limit
+        turns = _FREQUENCIES * offsets / np.sqrt(counts @ offsets**2)
+        waves = np.sin(np.arctan(turns) @ counts) * np.exp(-np.log1p(turns**2) @ counts / 2)
+        return float(0.5 - waves.sum() * _STEP / np.pi - ALPHA / 2)
+
+    mean, spread = gaps.mean(), gaps.std() / np.sqrt(len(gaps) + 1)
+    return float(brentq(excess, max(-1, mean - 6.3 * spread), mean, xtol=1e-8))  # Cantelli's bound
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     return [float(p) for p in multipletests(p_values, method="holm")[1]] if p_values else []
-
-
-def fewest_tasks(tests: int = 1) -> int:
-    """How many tasks must differ, all one way, before one of this many paired tests can be significant."""
-    return math.floor(math.log2(2 * tests / ALPHA)) + 1
 
 
 def pass_at_k(successes: ArrayLike, trials: ArrayLike, k: int) -> float:

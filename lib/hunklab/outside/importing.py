@@ -19,7 +19,7 @@ from hunklab.reasons import Outcome
 from hunklab.records.patches import changes_of
 from hunklab.records.record import Cell, Manifest, Slot, TrialDetails, TrialRecord
 from hunklab.records.store import Store
-from hunklab.records.task import Task
+from hunklab.records.task import Task, difficulties
 from hunklab.sweep.grades import keep_verdict, with_grade
 
 RULES = 1  # of reading; raise it where a change should reach trials that are already imported
@@ -109,6 +109,7 @@ def _store_runs(
             origin="import",
             cells=[Cell(model, name, "") for model in models],
             tasks=keys,
+            difficulty=difficulties(tasks[name] for name in keys if name in tasks),
             repeats=max(models.values()),
             params={
                 "models": [{"name": model} for model in models],
@@ -126,7 +127,7 @@ def _store_runs(
 
 def _covers(old: Manifest, new: Manifest) -> bool:
     same = old.params.get("sources") == new.params["sources"] and new.repos.items() <= old.repos.items()
-    return same and new.tasks.keys() <= old.tasks.keys()
+    return same and new.difficulty.items() <= old.difficulty.items() and new.tasks.keys() <= old.tasks.keys()
 
 
 def _add(store: Store, slot: Slot, found: Found, task: Task | None, old: TrialRecord | None) -> TrialRecord:

@@ -22,7 +22,7 @@ from hunklab.records.call import Call, message_text
 from hunklab.records.record import PREDICTION, Cell, Manifest, TrialDetails, TrialRecord
 from hunklab.records.signs import signs_of
 from hunklab.records.store import Store, call_key
-from hunklab.records.task import Task
+from hunklab.records.task import Task, difficulties
 from hunklab.sweep import tally
 from hunklab.sweep.grades import grade_all, keep_verdict
 from hunklab.sweep.progress import bar
@@ -127,6 +127,7 @@ def score(
                 origin="score",
                 cells=[Cell(model, name, "") for model in models for name in conditions],
                 tasks={task.instance_id: task.key for task in by_id.values()},
+                difficulty=difficulties(by_id.values()),
                 params={"models": [{"name": name} for name in models], "conditions": listed, "grade": grade},
                 repos=clones,
                 version=__version__,

@@ -242,6 +242,7 @@ class Manifest(Line, frozen=True, kw_only=True):
     origin: str  # run, score or import
     cells: list[Cell] = []  # in the order of the params
     tasks: dict[str, str] = {}  # instance id -> task key
+    difficulty: dict[str, str] = {}  # instance id -> its label, where the source has one
     repeats: int = 1
     params: dict[str, Any] = {}  # as validated, with defaults filled in
     levers: dict[str, dict[str, str]] = {}  # condition -> prompt lever -> its text

@@ -1,5 +1,6 @@
 """One thing to fix."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -35,12 +36,19 @@ class Task:
     requirements: tuple[str, ...] = ()  # packages that the tests need
     local_repo: str = ""  # the git directory that holds base_commit
 
+    difficulty: str = ""  # a label, as in SWE-bench Verified
+
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
     def key(self) -> str:
-        """Changes with the task's content, and not with where its repository lies."""
+        """Changes with the task's content, and not with its difficulty or where its repository lies."""
+        labels = ("local_repo", "difficulty")
         return content_key(
-            {name: value for name, value in self.fields().items() if value and name != "local_repo"}
+            {name: value for name, value in self.fields().items() if value and name not in labels}
         )
+
+
+def difficulties(tasks: Iterable[Task]) -> dict[str, str]:
+    return {task.instance_id: task.difficulty for task in tasks if task.difficulty}

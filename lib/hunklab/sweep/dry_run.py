@@ -2,7 +2,9 @@
 
 import math
 
+from hunklab import power
 from hunklab.errors import HunklabError
+from hunklab.focus import AXES, all_pairs, planned_pairs
 from hunklab.models.endpoint import CHARS_PER_TOKEN, Endpoint
 from hunklab.records.call import Usage
 from hunklab.records.costs import cost_of, rates
@@ -50,7 +52,22 @@ def describe(params: Params) -> str:
     grid = "models × conditions × tasks × repeats = " + " × ".join(map(str, sizes))
     total = f"{math.prod(sizes):,} trials and {_span(fewest, most)} calls, less those stored or shared."
     basis = "Tokens and cost assume the most calls, a full code budget and replies that reach max_tokens."
-    return "\n".join([f"{params.name}: {grid}", "", *lines, "", total, basis, remark]).rstrip()
+    said = "\n".join([f"{params.name}: {grid}", "", *lines, "", total, basis, remark]).rstrip()
+    return f"{said}\n\n{_power(params, tasks)}"
+
+
+def _power(params: Params, tasks: list[Task]) -> str:
+    left_out = set(params.leave_out)
+    count = sum(task.instance_id not in left_out for task in tasks)
+    if planned := planned_pairs(params.cells, params.baseline, params.comparisons):
+        tests, hint = len(planned), ""
+    else:
+        pairs = max(len(list(all_pairs(params.cells, axis))) for axis in AXES)
+        tests = pairs * (1 + params.grade)  # on resolved, and on whether a patch lands
+        hint = " Name a `baseline` to need fewer tests than all pairs do." * (tests > 1)
+    assumed = f"This assumes that two cells differ on {power.USUAL_SPLIT:.0%} of the tasks"
+    repeats = ", and gives repeats no credit" * (params.repeats > 1)
+    return f"{power.sentence(count, tests=max(tests, 1))}\n{assumed}{repeats}.{hint}"
 
 
 def _tasks(params: Params) -> tuple[list[Task], str]:

@@ -14,6 +14,7 @@ from hunklab.conditions.base import Condition
 from hunklab.edits.protocols import BUILT_IN, PROTOCOLS, EditProtocol, register
 from hunklab.errors import HunklabError, nearest
 from hunklab.files import read_yaml, validate
+from hunklab.focus import CellName, planned_pairs, read_ids
 from hunklab.grounding import Function, as_method
 from hunklab.grounding.methods import BUILT_IN as GROUNDINGS
 from hunklab.models.settings import Model
@@ -39,6 +40,10 @@ class Params(BaseModel):
     budget_chars: int | None = Field(None, ge=200)
     reuse_calls: bool = True
     max_cost: float | None = Field(None, gt=0)
+    # For the analysis alone.
+    baseline: str | None = None
+    comparisons: list[list[str]] = []
+    leave_out: list[str] = []
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _passed: frozenset[str] = PrivateAttr(frozenset())
@@ -53,6 +58,10 @@ class Params(BaseModel):
         if self.max_cost and unpriced:
             raise ValueError(f"max_cost needs a price for every model, and {unpriced[0]!r} has none.")
         return self
+
+    @property
+    def cells(self) -> list[CellName]:
+        return [(model.name, condition.name) for model in self.models for condition in self.conditions]
 
     @property
     def folder(self) -> Path:
@@ -99,7 +108,13 @@ def read_params(source: ParamsSource, conditions: Sequence[Condition] = ()) -> P
             data["conditions"] += built
             if number >= len(listed) or (isinstance(entry, Condition) and not isinstance(source, Params)):
                 passed.update(condition.name for condition in built)
+    if isinstance(file := data.get("leave_out"), str | os.PathLike):
+        data["leave_out"] = read_ids(folder / os.path.expanduser(file))
     params = validate(Params, data, where)
+    try:
+        planned_pairs(params.cells, params.baseline, params.comparisons)
+    except HunklabError as error:
+        raise HunklabError(f"{where}: {error}") from None
     params._folder, params._passed = folder, frozenset(passed)
     return params
 

@@ -17,7 +17,7 @@ from hunklab.reasons import Outcome
 from hunklab.records.log import report
 from hunklab.records.record import Cell, Manifest, TrialRecord
 from hunklab.records.store import Store
-from hunklab.records.task import Task
+from hunklab.records.task import Task, difficulties
 from hunklab.sweep.factors import varied
 from hunklab.sweep.grades import wants_grade, warn_if_no_sandbox
 from hunklab.sweep.grid import make_cells
@@ -103,6 +103,7 @@ def _manifest(
         origin="run",
         cells=cells,
         tasks={task.instance_id: task.key for task in tasks},
+        difficulty=difficulties(tasks),
         repeats=params.repeats,
         params=dump,
         levers=levers | {name: run.levers[name] for run in runs for name in carried & run.levers.keys()},

@@ -53,6 +53,7 @@ class _Entry(_Shared):
     issue: str | None = None
     issue_file: str | None = None
     fix: str | None = None
+    difficulty: str = ""
 
 
 class _Listing(_Shared):
@@ -121,6 +122,7 @@ def _task(entry: _Entry, folder: Path, repo: Path, snapshot: Snapshot) -> Task:
         check_command=(entry.check_command or "").strip(),
         requirements=entry.requirements or (),
         local_repo=str(snapshot.repo_path),
+        difficulty=entry.difficulty,
     )
 
 

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AliasChoices,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PositiveInt,
@@ -93,6 +94,7 @@ class _Row(BaseModel):
     eval_script: str = ""
     log_parser: str = ""
     eval_type: str = ""
+    difficulty: Annotated[str, BeforeValidator(str)] = ""
 
     @field_validator("problem_statement")
     @classmethod

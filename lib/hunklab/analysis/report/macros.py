@@ -10,8 +10,9 @@ from hunklab.analysis.report.effort_tables import timeouts, total_cost
 from hunklab.analysis.report.experiment_tables import selection
 from hunklab.analysis.report.latex import key
 from hunklab.analysis.report.table import Value, number
-from hunklab.analysis.stats import ALPHA, Rate, fewest_tasks
+from hunklab.analysis.stats import Rate
 from hunklab.analysis.study import Study, groups, losses, rate, tally
+from hunklab.power import ALPHA, fewest_tasks
 from hunklab.reasons import Outcome
 
 Named = Iterator[tuple[tuple[str, ...], Value]]
