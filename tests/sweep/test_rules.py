@@ -8,7 +8,7 @@ from hunklab.keys import content_key
 from hunklab.sweep.provenance import RULES
 
 # If this test fails, raise RULES and add its line here. Never change a line that has been released.
-BEHAVIOUR = {2: "103f9a5af724"}
+BEHAVIOUR = {2: "103f9a5af724", 3: "103f9a5af724"}
 
 
 def test_the_same_rules_send_the_same_requests_and_judge_alike(study, make_snapshot):

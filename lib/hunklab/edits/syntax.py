@@ -1,4 +1,4 @@
-"""What Python's own compiler says of a text. Nothing is run, and nothing is printed."""
+"""Whether an edit breaks a file's syntax. Python's own compiler judges Python, and runs nothing."""
 
 import ast
 import builtins
@@ -7,7 +7,9 @@ import symtable
 import warnings
 from functools import lru_cache
 
+from hunklab.edits.other_syntax import fault_in
 from hunklab.edits.source import Source
+from hunklab.grammars import language_of
 
 _FILENAME = "<hunklab syntax check>"
 _IGNORE = ("ignore", None, Warning, re.compile(_FILENAME), 0)
@@ -37,14 +39,20 @@ def unbound_names(code: str) -> set[str]:
 
 
 def syntax_fault(path: str, before: str, after: str) -> str:
-    """What is wrong with a Python file that was sounder before; "" if nothing is."""
-    if not path.endswith((".py", ".pyi", ".pyw")):
-        return ""
-    level, message, line = _compile_check(after)
-    if not message or level >= _compile_check(before)[0]:
+    """What is wrong with a file that was sounder before; "" if nothing is."""
+    if path.endswith((".py", ".pyi", ".pyw")):
+        language, (message, line) = "Python", _python_fault(before, after)
+    elif language := language_of(path) or "":
+        message, line = fault_in(language, before, after)
+    else:
         return ""
     quote = Source(after).quote(line - 4, line + 2) if line else ""
-    return f"{path} is no longer valid Python after the edit: {message}\n{quote}".strip()
+    return message and f"{path} is no longer valid {language} after the edit: {message}\n{quote}".strip()
+
+
+def _python_fault(before: str, after: str) -> tuple[str, int]:
+    level, message, line = _compile_check(after)
+    return (message, line) if message and level < _compile_check(before)[0] else ("", 0)
 
 
 @lru_cache(maxsize=8)

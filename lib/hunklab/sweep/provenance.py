@@ -11,7 +11,7 @@ from hunklab.tasks.git import Git
 
 # Raise this when the same settings and replies can give other requests or another record. Stored trials
 # are then made again from their stored calls. tests/sweep/test_rules.py notices when it is due.
-RULES = 2
+RULES = 3
 
 
 @cache
