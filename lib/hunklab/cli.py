@@ -36,6 +36,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--yes", action="store_true", help="pay for calls that an upgrade has changed")
     run.add_argument("--scheduler", metavar="ADDRESS", help="run the notebooks on this Dask scheduler")
 
+    command("status", "show a study's progress, time left, spend and losses so far", "dir")
+
     why = command("why", "remove each lost trial's obstacles, and see what wins it", "dir", repos=True)
     why.add_argument("--yes", action="store_true", help="spend the calls without asking")
 

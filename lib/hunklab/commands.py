@@ -26,6 +26,12 @@ def run_command(args: Namespace) -> int:
     return 1 if result.problems else 0
 
 
+def status_command(args: Namespace) -> None:
+    from hunklab.sweep.standing import standing
+
+    print(standing(args.dir))
+
+
 def why_command(args: Namespace) -> int:
     from hunklab.analysis.findings import findings_text
     from hunklab.sweep.why import why

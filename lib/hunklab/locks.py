@@ -15,6 +15,7 @@ from hunklab.errors import HunklabError
 from hunklab.keys import content_key
 
 POLL_S = 0.025
+_USERS = range(256)  # far below any `lock_number`
 _opening = threading.Lock()
 _opened: dict[tuple[Path, int], "Locks"] = {}
 
@@ -96,9 +97,27 @@ def sole_use(output: Path) -> Iterator[None]:
     if not locks.take(number):
         raise HunklabError(f"Another run is using {output}. Wait for it, or choose another --output.")
     try:
-        yield
+        with using(output):
+            yield
     finally:
         locks.free(number)
+
+
+def using(output: Path) -> AbstractContextManager[None]:
+    """Show that a command or a notebook works in the folder."""
+    return locks_of(output).wait_for_one(_USERS)
+
+
+def in_use(output: Path) -> bool:
+    """Takes each lock for an instant, but never that of `sole_use`, which would turn a starting run away."""
+    if not os.access(output / ".lock", os.W_OK):
+        return False
+    locks = locks_of(output)
+    for number in _USERS:
+        if not locks.take(number):
+            return True
+        locks.free(number)
+    return False
 
 
 class Slots:

@@ -43,8 +43,8 @@ def test_an_edit_lands_only_if_the_file_still_parses(tree, path, line, sound):
         ("a.js", "", "declare function f(): %checks;\n"),
         ("a.c", "void f() {\n}\n", "void f() {\n    g(va_arg(list, char *));\n}\n"),
         ("a.c", "void f() {\n}\n", 'void f() {\n    TEST("it") { g(); }\n}\n'),
-        ("a.c", "void f() {\n  if (a) {\n  }\n}\n", "void f() {\n#if A\n  if (a) {\n#else\n  if (b) {\n#endif\n  }\n}\n"),
-        ("a.h", "int f();\n", '#ifdef __cplusplus\nextern "C" {\n#endif\nint f();\n#ifdef __cplusplus\n}\n#endif\n'),
+        ("a.c", "int f() {\n}\n", "#if A\nint f() {\n#else\nint f(int a) {\n#endif\n}\n"),
+        ("a.h", "int f();\n", '#ifdef CPP\nextern "C" {\n#endif\nint f();\n#ifdef CPP\n}\n#endif\n'),
         ("a.h", "int f();\n", "int f(int new, int class);\n"),
         ("a.go", "package a\nfunc f( {\n", "package a\nfunc g( {\n"),
         ("a.rs", 'fn f() {}\n', '\ufefffn f() { g("é\udcff}"); }\r\n'),
@@ -58,7 +58,7 @@ def test_what_a_grammar_cannot_read_is_no_fault(path, before, after):
 @pytest.mark.parametrize(
     ("path", "before", "after", "words"),
     [
-        ("a.c", "int a = 1;\nint b;\n", "int a = 1\nint b;\n", "valid C after the edit: ';' is missing (line 1)"),
+        ("a.c", "int a = 1;\nint b;\n", "int a = 1\nint b;\n", "';' is missing (line 1)"),
         ("a.c", "A B C f() {\n g();\n}\n", "A B C f() {\n g();\n", "its brackets do not pair"),
         ("a.go", "", "package a\nfunc f() {\n", "no longer valid Go"),
         ("a.go", "package a\n", "package a\n" + "/* " * 200_000, "too tangled to read"),

@@ -165,6 +165,11 @@ def test_the_vote_and_what_it_leaves_to_blame(study, graded, replies, expected):
     assert rescore(study.output) == (0, 0)
 
 
+def test_the_step_is_in_the_chosen_draw(study, graded):
+    row = drawn(study, Say("no idea"), Say("none"), Say("not one"))
+    assert (row.chosen_sample, row.step, row.calls) == (1, 1, 3)
+
+
 def test_an_error_holds_no_vote_and_its_rerun_pays_only_for_the_rest(study, graded):
     assert drawn(study, "*", Raw(500), "+").outcome == "error"
     study.script = lambda number, request: study.fix

@@ -1,9 +1,7 @@
 """What an import can do once it has the tasks: grade patches, and replay the episodes that were lost."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -21,14 +19,11 @@ from hunklab.records.events import event
 from hunklab.records.log import CannotWrite
 from hunklab.records.record import TrialRecord
 from hunklab.records.store import Store
-from hunklab.stopping import stoppable_pool
 from hunklab.sweep.grades import grade_trial, wants_grade
-from hunklab.sweep.progress import bar
+from hunklab.sweep.progress import do_each
 from hunklab.tasks import open_snapshot, read_repos
 from hunklab.tasks.sources import load_tasks
 from hunklab.text import shorten
-
-_IN_MEMORY = 32  # episodes
 
 Job = TypeVar("Job")
 
@@ -136,8 +131,4 @@ class Work:
             except HunklabError as error:
                 self.problems.append(f"Not all {what}: {shorten(str(error), 500)}")
 
-        jobs = iter(jobs)
-        with stoppable_pool(os.cpu_count()) as pool, bar(count, what) as progress:
-            while batch := list(islice(jobs, _IN_MEMORY)):
-                for _ in pool.map(attempt, batch):
-                    progress.update()
+        do_each(attempt, jobs, count, what)

@@ -50,7 +50,8 @@ def cause_of(row: TrialRecord) -> Cause | None:
         return Cause(reason, reason.blame, row.grade_cause or "") if reason else None
     end = _ending(row)
     if row.had_code is False and row.outcome != Outcome.ERROR:  # an unanswered prompt misled nobody
-        return _because(end, Blame.RETRIEVAL, "The prompt did not show every line that the fix changes.", 1)
+        why = "The prompt did not show every line that the fix changes."
+        return _because(end, Blame.RETRIEVAL, why, _steps(row)[0])
     if obstacle := next((sign for sign in row.signs if sign.reason and not sign.overcome), None):
         return _of_obstacle(row, obstacle, end)
     if row.lands_repaired and row.outcome == Outcome.REJECTED:
@@ -60,7 +61,7 @@ def cause_of(row: TrialRecord) -> Cause | None:
     if end.blame is not Blame.MODEL:
         return end
     if row.stop in _LIMITS and not _loop(row):
-        return _because(end, Blame.BUDGET, f"The episode was cut short ({row.stop}).", row.calls)
+        return _because(end, Blame.BUDGET, f"The episode was cut short ({row.stop}).", _steps(row)[1])
     if doubt := _doubt(row, end.reason):
         return _because(end, Blame.UNKNOWN, doubt.detail, doubt.step or end.step)
     return end
@@ -99,7 +100,7 @@ def _ending(row: TrialRecord) -> Cause:
         if "as set by HUNKLAB_" in detail:
             return Cause(reason, Blame.BUDGET, detail)
         loop = _loop(row)
-        step = loop.step if loop else row.calls if row.stop else None  # where an agent handed its patch in
+        step = loop.step if loop else _steps(row)[1] if row.stop else None  # where an agent handed in
         return Cause(
             reason, Blame.UNKNOWN if detail.startswith(_UNCLEAR) else Blame.MODEL, detail, step or None
         )
@@ -110,7 +111,14 @@ def _ending(row: TrialRecord) -> Cause:
         and (loop := _loop(row))
     ):
         return Cause(Reason.ACTION_LOOP, Blame.MODEL, f"{loop.detail} {row.detail or ''}".strip(), loop.step)
-    return Cause(reason, reason.blame, row.detail or "", row.calls or None)
+    return Cause(reason, reason.blame, row.detail or "", _steps(row)[1])
+
+
+def _steps(row: TrialRecord) -> tuple[int | None, int | None]:
+    """The first and the last call that led to the verdict: with `samples`, those of the chosen draw."""
+    if row.chosen_sample:
+        return row.chosen_calls or (None, None)
+    return 1, row.calls or None
 
 
 def _of_tests(row: TrialRecord) -> tuple[Reason, str]:

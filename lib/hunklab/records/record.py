@@ -102,6 +102,7 @@ class TrialRecord(Line, frozen=True, kw_only=True, gc=False):
     # With `samples`. Calls, tokens and cost are of all draws, and all else is of the chosen one.
     samples: int | None = None
     chosen_sample: int | None = None  # from 1
+    chosen_calls: tuple[int, int] | None = None  # the steps of its first and last call
     sample_votes: int | None = None  # draws with the chosen patch
     first_resolved: bool | None = None
     any_resolved: bool | None = None
@@ -160,7 +161,7 @@ class TrialRecord(Line, frozen=True, kw_only=True, gc=False):
 # Not columns of the frame.
 INTERNAL = (
     *("v", "line", "written", "signs", "charges", "tier_number", "graded_under", "patch_key"),
-    *("details_at", "grade_at", "extra", "context_key"),
+    *("details_at", "grade_at", "extra", "context_key", "chosen_calls"),
 )
 # What a condition may say of an episode.
 EPISODE = (

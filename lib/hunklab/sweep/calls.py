@@ -49,13 +49,15 @@ class Spending:
     def __init__(self, store: Store, cap: float | None) -> None:
         self._log, self._cap, self._total = store.spending, cap, 0.0
 
+    def total(self) -> float:
+        self._total += sum(entry.cost for entry in self._log.unread(_Paid))
+        return self._total
+
     def check(self) -> None:
-        if self._cap:
-            self._total += sum(entry.cost for entry in self._log.unread(_Paid))
-            if self._total >= self._cap:
-                raise Stopped(
-                    f"The study has spent {self._total:.4g} of max_cost: {self._cap:g}. Raise it to go on."
-                )
+        if self._cap and self.total() >= self._cap:
+            raise Stopped(
+                f"The study has spent {self._total:.4g} of max_cost: {self._cap:g}. Raise it to go on."
+            )
 
     def add(self, call: Call, cost: float | None) -> None:
         if cost:

@@ -16,6 +16,7 @@ from typing import Any
 from hunklab.conditions.base import Condition
 from hunklab.edits import PROTOCOLS
 from hunklab.errors import HunklabError, nearest
+from hunklab.locks import using
 from hunklab.records.record import TrialRecord
 from hunklab.records.store import Store
 from hunklab.records.task import Task
@@ -76,6 +77,7 @@ class GridCell:
         store = Store(self.output)
         store.output.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
+            stack.enter_context(using(store.output))
             options: Any = {"only": (self.model, self.condition), "own_steps": steps.changed()}
             plan = make_plan(self.params, store, self.repos, stack, print, consent=consent, **options)
             for job in plan.jobs:
@@ -187,7 +189,7 @@ class _Noting(logging.Handler):
 
 
 async def _work(job: Job, steps: Steps, tell: Callable[[Status], None]) -> Status:
-    status = Status()
+    status = Status(run_size=job.run_size)
 
     async def keep_telling() -> None:
         told = ""

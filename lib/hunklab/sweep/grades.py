@@ -1,6 +1,5 @@
 """Giving a stored trial its verdict."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 
@@ -12,8 +11,7 @@ from hunklab.records.grade import Grade
 from hunklab.records.record import VERDICT, TrialRecord
 from hunklab.records.store import Store, patch_key
 from hunklab.records.task import Task
-from hunklab.stopping import stoppable_pool
-from hunklab.sweep.progress import bar
+from hunklab.sweep.progress import do_each
 from hunklab.tasks.repos import open_snapshot
 from hunklab.tasks.snapshot import Snapshot
 
@@ -94,9 +92,7 @@ def grade_all(store: Store, trials: Sequence[tuple[Task, TrialRecord]], repos: M
     wanted = [(task, row) for task, row in trials if wants_grade(row)]
     if wanted:
         warn_if_no_sandbox(print)
-    with stoppable_pool(os.cpu_count()) as pool, bar(len(wanted), "patches graded") as progress:
-        for _ in pool.map(lambda entry: grade_trial(store, entry[1], entry[0], repos), wanted):
-            progress.update()
+    do_each(lambda pair: grade_trial(store, pair[1], pair[0], repos), wanted, len(wanted), "patches graded")
 
 
 def warn_if_no_sandbox(note: Callable[[str], None]) -> None:

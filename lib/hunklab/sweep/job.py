@@ -28,6 +28,8 @@ class Job:
     )  # their last with such a verdict
     consent: bool = False  # to pay for calls that an upgrade has changed
     after: tuple[str, ...] = ()  # jobs whose calls must end before this one's begin
+    shard: int = 0
+    run_size: int = 0  # the sum of `size` over the jobs of its run
 
     def is_answered(self, task: Task, repeat: int) -> bool:
         row = self.earlier.get((task.instance_id, repeat))

@@ -1,46 +1,73 @@
 """A progress bar with the time left: a widget in JupyterLab, a bar in a terminal, lines in a log."""
 
+import os
 import sys
-from typing import Any, Self
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from typing import Any, TypeVar
 
+from hunklab.stopping import stoppable_pool
 from hunklab.sweep.status import Status
 
+LOG_EVERY_S = 15.0
+Item = TypeVar("Item")
 
-def bar(total: int, what: str) -> Any:
+
+@contextmanager
+def bar(total: int, what: str) -> Iterator[Any]:
+    """Set its `n`. It is drawn by the clock, so that the last count never stays unshown."""
     from tqdm.auto import tqdm  # in a kernel it imports ipywidgets, which a headless notebook can do without
 
     live = sys.stderr.isatty() or "ipykernel" in sys.modules
-    words = "{n}/{total} " + what + ", {elapsed} so far, {remaining} left"
-    return tqdm(
-        total=total,
-        bar_format="{percentage:3.0f}%|{bar}| " + words if live else words + "\n",
-        mininterval=0.2 if live else 15,
-        maxinterval=60,
-        miniters=1,
-        smoothing=0,
-        disable=not total,
-    )
+    words = "{n}/{total} " + what + "{postfix}, {elapsed} so far, {remaining} left"
+    layout = "{percentage:3.0f}%|{bar}| " + words if live else words + "\n"
+    ended = threading.Event()
+
+    def draw() -> None:
+        shown = 0, None
+        while not ended.wait(0.2 if live else LOG_EVERY_S):
+            if live or shown != (shown := (drawn.n, drawn.postfix)):
+                drawn.refresh()
+
+    with tqdm(total=total, bar_format=layout, smoothing=0, disable=not total) as drawn:
+        drawing = threading.Thread(target=draw, daemon=True)
+        if total:
+            drawing.start()
+        try:
+            yield drawn
+        finally:
+            ended.set()
+            if total:
+                drawing.join()
 
 
-class Progress:
+class Progress(ExitStack):
     """One bar for several jobs, with their notes above it."""
 
     def __init__(self, total: int) -> None:
-        self._bar = bar(total, "trials")
-        self._done: dict[str, int] = {}
-        self._noted: dict[str, int] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._bar.close()
+        super().__init__()
+        self._bar = self.enter_context(bar(total, "trials"))
+        self._seen: dict[str, tuple[int, int, int]] = {}  # done, waiting for a grade, and notes
 
     def update(self, job: str, status: Status) -> None:
-        new = status.note_count - self._noted.get(job, 0)
+        new = status.note_count - self._seen.get(job, (0, 0, 0))[2]
         for note in status.notes[-new:] if new > 0 else ():
             self._bar.write(note, file=sys.stderr)
-        self._noted[job] = status.note_count
-        if gained := status.done - self._done.get(job, 0):
-            self._bar.update(gained)
-        self._done[job] = status.done
+        self._seen[job] = status.done, max(status.asked - status.done, 0), status.note_count
+        self._bar.n, waiting, _ = map(sum, zip(*self._seen.values(), strict=True))
+        self._bar.postfix = f"{waiting} more being tested" if waiting else None
+
+
+def do_each(do: Callable[[Item], object], items: Iterable[Item], count: int, what: str) -> None:
+    """On all cores, counting each as it ends. `items` is read as workers come free."""
+    workers = os.cpu_count() or 1
+    with stoppable_pool(workers) as pool, bar(count, what) as progress:
+        queue, running = iter(items), set[Future[object]]()
+        while running := running | {pool.submit(do, item) for item in islice(queue, workers - len(running))}:
+            ended, running = wait(running, return_when=FIRST_COMPLETED)
+            for future in ended:
+                future.result()
+                progress.n += 1

@@ -45,9 +45,10 @@ class Schedule:
         folder = run_folder(jobs[0].output)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        waiting = [shard for job in jobs for shard in _shards(job, self.launcher.shard_size)]
+        size = sum(job.size for job in jobs)
+        waiting = [s for job in jobs for s in _shards(replace(job, run_size=size), self.launcher.shard_size)]
         try:
-            with Progress(sum(job.size for job in waiting)) as progress:
+            with Progress(size) as progress:
                 while waiting or any(not entry.ended for entry in self.started):
                     waiting = self._start_some(waiting)
                     time.sleep(LOOK_EVERY_S)
@@ -130,4 +131,5 @@ def _shards(job: Job, size: int | None) -> Iterator[Job]:
         return
     for number in range(count):
         part = slice(number * size, (number + 1) * size)
-        yield replace(job, name=f"{job.name}+{number}", trials=job.trials[part], ungraded=job.ungraded[part])
+        trials, ungraded = job.trials[part], job.ungraded[part]
+        yield replace(job, name=f"{job.name}+{number}", shard=number, trials=trials, ungraded=ungraded)

@@ -1,16 +1,21 @@
 """How a running notebook tells the run that started it how far it is: a small file, replaced whole."""
 
 import os
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+RECENT = 100  # trials that give the pace
+
 
 class Status(msgspec.Struct):
+    run_size: int = 0  # the trials that all jobs of its run have to do
     asked: int = 0  # trials that need no further call
     done: int = 0  # and no further grading
+    done_at: list[float] = []  # when the last few were that needed a call or a test run
     calling: bool = True  # more calls may come
     finished: bool = False
     paid_calls: int = 0
@@ -21,6 +26,11 @@ class Status(msgspec.Struct):
     problems: list[str] = []
     notes: list[str] = []  # the last few of `note_count`
     note_count: int = 0
+
+    def finish_one(self, worked: bool) -> None:
+        self.done += 1
+        if worked:
+            self.done_at = [*self.done_at[1 - RECENT :], time.time()]
 
     def note(self, text: str) -> None:
         self.notes = [*self.notes[-4:], text]
@@ -40,6 +50,11 @@ def read_status(output: Path, job: str) -> Status | None:
         return msgspec.json.decode((run_folder(output) / f"{job}.json").read_bytes(), type=Status)
     except (OSError, msgspec.DecodeError):
         return None
+
+
+def read_statuses(output: Path) -> list[Status]:
+    found = (read_status(output, path.stem) for path in sorted(run_folder(output).glob("*.json")))
+    return [status for status in found if status]
 
 
 def write_status(output: Path, job: str, status: Status) -> None:

@@ -189,6 +189,9 @@ class TrialRun:
             details.sample_patches.extend(draw.verdict.patch for draw in self.tiers[-1])
             chosen, votes = choose(self.tiers[-1])
             fields |= {"signs": self._signs_of_samples(), "chosen_sample": chosen + 1, "sample_votes": votes}
+            last = len(calls) - sum(len(draw.trial.calls) for draw in self.tiers[-1][chosen + 1 :])
+            own = len(self.tiers[-1][chosen].trial.calls)
+            fields |= {"chosen_calls": (last - own + 1, last)} if own else {}
             fields |= {} if votes else {"first_resolved": False, "any_resolved": False}
         row = TrialRecord(
             model=job.model.name,

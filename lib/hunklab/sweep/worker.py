@@ -13,9 +13,11 @@ from hunklab.edits import Verdict
 from hunklab.errors import HunklabError, first_of
 from hunklab.locks import POLL_S
 from hunklab.reasons import Outcome, Reason
+from hunklab.records.blame import cause_of
 from hunklab.records.call import well_formed
 from hunklab.records.log import CannotWrite
 from hunklab.records.record import TrialRecord
+from hunklab.records.remedies import FIRST_TRIALS, early_warning
 from hunklab.records.store import Store
 from hunklab.records.task import Task
 from hunklab.stopping import stoppable_pool
@@ -37,6 +39,7 @@ class Worker:
         self._store = Store(job.output)
         self._to_grade: asyncio.Queue[tuple[Task, TrialRecord] | None] = asyncio.Queue()
         self._failures_in_a_row = {"asking": 0, "grading": 0}
+        self._first: dict[tuple[str, int], TrialRecord] | None = None if job.shard else {}
         self._levers: dict[str, list[str]] = {}
         own = levers_of(job.condition)
         for condition in job.params.conditions:  # other conditions' too, so that a leak into a control shows
@@ -123,11 +126,23 @@ class Worker:
     def _pass_on(self, task: Task, row: TrialRecord | None) -> None:
         self.status.asked += 1
         job = self.job
+        if row:
+            self._watch(row)
         own = runs_own_code(job.cell)  # the user's code may be what grades
         if row and job.params.grade and (wants_grade(row) or (own and row.graded_by == "hunklab")):
             self._to_grade.put_nowait((task, row))
         else:
-            self.status.done += 1
+            self.status.finish_one(bool(row and row.calls != row.reused_calls))
+
+    def _watch(self, row: TrialRecord) -> None:
+        """Say once, and at once, that the harness is losing this cell's trials."""
+        first, place = self._first, (row.instance_id, row.repeat)
+        if first is None or (len(first) >= FIRST_TRIALS and place not in first):
+            return
+        first[place] = row
+        if warning := early_warning(self.job.label, [(cause_of(row), row.stop) for row in first.values()]):
+            self.status.note(f"Warning: {warning} To change it, stop with Ctrl-C; what is done is kept.")
+            self._first = None
 
     def _hold(self, run: TrialRun) -> None:
         assert run.earlier
@@ -158,13 +173,13 @@ class Worker:
             task, row = entry
             try:
                 arguments = (self._store, row, task, self.job.repos, self.steps.grade)
-                await loop.run_in_executor(pool, grade_trial, *arguments)
+                self._watch(await loop.run_in_executor(pool, grade_trial, *arguments))
                 self._failures_in_a_row["grading"] = 0
             except CannotWrite:
                 raise
             except Exception as error:
                 self._failed(task, error, "grading")
-            self.status.done += 1
+            self.status.finish_one(True)
 
     def _failed(self, task: Task, error: Exception, work: str | None) -> None:
         if len(self.status.problems) < MOST_PROBLEMS:

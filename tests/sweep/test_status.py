@@ -1,0 +1,79 @@
+"""What a run says while it runs, and what `hunklab status` reads from its folder."""
+
+import threading
+
+import pytest
+from scripted import Raw, Say
+
+from hunklab.cli import main
+from hunklab.reasons import Blame, Reason
+from hunklab.records.blame import Cause
+from hunklab.records.remedies import early_warning
+from hunklab.sweep import progress
+from hunklab.sweep.standing import standing
+
+CUT = Say("Let me think about", finish_reason="length")
+
+
+def test_status_and_the_warning_come_while_the_run_waits(study):
+    release = threading.Event()
+    study.script = lambda number, request: CUT if number < 6 else release.wait(120) and study.fix
+    model = study.model("m", price={"input": 1e3, "output": 0}, concurrency=12)
+    study.params |= {"max_cost": 50, "models": [model]}
+    study.first(12)
+    run = study.start()
+    said = next(line for line in run.stdout if "Warning" in line)
+    assert "m × c: 5 of 5 trials so far were lost to the harness" in said and "`max_tokens`" in said
+    study.wait_for(lambda: "pace of the last 6 done" in standing(study.output))
+    text = standing(study.output)
+    assert "s: running. 6 of 12 trials are done." in text and "Time left: about 0:0" in text
+    assert f"Spent: {sum(row.cost for row in study.rows()):.2f} (max_cost: 50)" in text
+    assert "6 lost, budget: output_truncated 6" in text and "Raise the model's `max_tokens`" in text
+
+    run.kill()
+    run.wait()
+    text = standing(study.output)
+    assert "not running. 6 of 12" in text and "Time left" not in text and "same command goes on" in text
+    release.set()
+    study.run_here()
+    text = standing(study.output)
+    assert "finished. 12 of 12" in text and "6 not graded" in text and "harness" not in text
+
+
+def test_status_of_a_study_without_prices_and_of_no_study(study, graded, capsys):
+    study.script = lambda number, request: study.fix if number else Raw(500)
+    study.params["models"][0]["max_retries"] = 0
+    study.run_here()
+    assert main(["status", str(study.output)]) == 0
+    text = capsys.readouterr().out
+    assert "Spent: not known" in text and "2 of 2 done, 1 resolved" in text and "tries errors again" in text
+    assert main(["status", str(study.folder)]) == 2
+    assert "has no records/" in capsys.readouterr().err
+
+
+def test_the_models_own_losses_raise_no_warning(study, capsys):
+    study.script = lambda number, request: "no idea"
+    study.first(6)
+    assert {row.blame for row in study.run_here()} == {"model"}
+    assert "harness" not in capsys.readouterr().err + standing(study.output)
+
+
+@pytest.mark.parametrize(
+    ("lost", "others", "warns"), [(4, 0, False), (5, 1, True), (7, 3, False), (8, 2, True)]
+)
+def test_nearly_all_is_five_or_more_and_four_in_five(lost, others, warns):
+    at_limit = Cause(Reason.NOT_FIXED, Blame.BUDGET, "It was cut short."), "round_limit"
+    assert ("`max_rounds`" in early_warning("m", [at_limit] * lost + [(None, None)] * others)) == warns
+
+
+def test_a_slow_first_item_hides_no_progress(monkeypatch, capfd, study):
+    monkeypatch.setattr(progress, "LOG_EVERY_S", 0.01)
+    monkeypatch.setattr(progress.os, "cpu_count", lambda: 2)
+    shown = []
+
+    def grade(number):
+        if number == 0:
+            study.wait_for(lambda: shown.append(capfd.readouterr().err) or "22/23" in "".join(shown))
+
+    progress.do_each(grade, range(23), 23, "patches graded")
+    assert "23/23 patches graded" in capfd.readouterr().err
