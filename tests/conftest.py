@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -57,8 +58,8 @@ def make_snapshot(tmp_path_factory):
 
 @pytest.fixture
 def sandbox():
-    """In CI a missing sandbox is a failure, since a skip would pass with the grading untested."""
+    """In CI on Linux a missing sandbox is a failure, since a skip would pass with the grading untested."""
     from hunklab.grading import unavailable
 
     if why := unavailable():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+        (pytest.fail if os.environ.get("CI") and sys.platform == "linux" else pytest.skip)(why)

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from hunklab import stopping
 from hunklab.errors import HunklabError
 from hunklab.locks import Slots, lock_number, locks_of
+from hunklab.machine import cores
 from hunklab.paths import cache_dir
 
 # How long a failure that may pass is believed, so that a task's trials do not each wait for it again.
@@ -44,8 +45,7 @@ def setting(name: str) -> float | None:
 @contextmanager
 def slot(kind: str) -> Iterator[None]:
     """One of this machine's places for a `build` or a `grade`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = setting(f"HUNKLAB_{kind.upper()}_JOBS") or (cores if kind == "grade" else cores // 2)
+    count = setting(f"HUNKLAB_{kind.upper()}_JOBS") or (cores() if kind == "grade" else cores() // 2)
     slots = Slots(locks_of(cache_dir("locks")), f"{kind}-{os.uname().nodename}", max(1, int(count)))
     with slots.wait(), scratch():  # which shows `clear` that the cache is in use
         yield

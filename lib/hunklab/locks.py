@@ -17,7 +17,7 @@ from hunklab.keys import content_key
 POLL_S = 0.025
 _USERS = range(256)  # far below any `lock_number`
 _opening = threading.Lock()
-_opened: dict[tuple[Path, int], "Locks"] = {}
+_opened: dict[tuple[int, int], "Locks"] = {}
 
 
 def lock_number(*name: object) -> int:
@@ -80,9 +80,10 @@ def locks_of(output: Path) -> Locks:
     with _opening:
         if not path.exists():
             path.touch()
-        key = path.resolve(), path.stat().st_ino
+        status = path.stat()
+        key = status.st_dev, status.st_ino  # not its name, which a Mac's disk takes in any case
         if key not in _opened:
-            _opened[key] = Locks(key[0])
+            _opened[key] = Locks(path.absolute())
         return _opened[key]
 
 

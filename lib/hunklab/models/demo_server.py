@@ -18,6 +18,7 @@ from filelock import FileLock
 
 from hunklab.conda import ensure_prefix
 from hunklab.errors import HunklabError, nearest
+from hunklab.machine import cores
 from hunklab.models.http import fetch
 from hunklab.paths import cache_dir
 
@@ -179,8 +180,7 @@ def _ask(port: int, path: str, body: dict[str, Any] | None = None) -> Any:
 
 def _threads() -> int:
     """Half the cores: the threads wait for each other, so one that shares its core slows them all."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(max(cores // 2, 1), 4)
+    return min(max(cores() // 2, 1), 4)
 
 
 def _install(names: list[str], home: Path, port: int) -> None:

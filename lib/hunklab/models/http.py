@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from hunklab.errors import HunklabError
+from hunklab.machine import allow_open_files
 
 if TYPE_CHECKING:
     import aiohttp
@@ -31,6 +32,7 @@ def open_session(url: str, key: str) -> "aiohttp.ClientSession":
     """It sends no credential but `key`. Pass `allow_redirects=False` with each request."""
     import aiohttp
 
+    allow_open_files()
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, ssl=_authorities() if url.startswith("https") else True),
         headers={"Authorization": f"Bearer {key}"} if key else {},

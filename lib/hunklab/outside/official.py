@@ -129,7 +129,7 @@ def _tag_of(file: Path) -> str | None:
 def _report_files(path: Path) -> list[Path]:
     if not path.exists():
         raise HunklabError(f"{path} does not exist.")
-    files = sorted(file for file in path.rglob("*.json") if _tag_of(file)) if path.is_dir() else [path]
+    files = sorted(file for file in path.rglob("[!.]*.json") if _tag_of(file)) if path.is_dir() else [path]
     if not files:
         raise HunklabError(f"{path} holds no report on predictions that hunklab exported.")
     return files

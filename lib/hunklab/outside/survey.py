@@ -99,9 +99,11 @@ class _Walk:
             folders[:] = [] if own else sorted(name for name in folders if name[0] != ".")
 
     def candidate(self, path: Path) -> Run | None:
+        if path.name[0] == ".":  # such as the ._ file that a Mac adds to each of an archive's
+            return None
         if kind := kind_by_name(path):
             self.sides.append((kind, path))
-        elif path.name.endswith(_CANDIDATES) and path.name[0] != "." and path.is_file():
+        elif path.name.endswith(_CANDIDATES) and path.is_file():
             return self.file(path)
         return None
 

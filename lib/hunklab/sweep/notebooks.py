@@ -16,6 +16,7 @@ from nbclient.exceptions import DeadKernelError
 from traitlets.config import Config
 
 from hunklab.errors import HunklabError
+from hunklab.machine import allow_open_files
 
 # IPython's history would put the parameters in a database that parallel kernels fight over.
 _COMMAND = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
@@ -28,6 +29,7 @@ class Kernels:
     def __init__(self) -> None:
         self._managers: set[AsyncKernelManager] = set()
         self._ended = False
+        allow_open_files()
 
     def execute(self, template: Path, executed: Path, parameters: dict[str, Any]) -> None:
         owner, mine = self, set()
@@ -76,7 +78,8 @@ class Kernels:
         """Everything that they have done is on disk already, so there is nothing to wind down."""
         self._ended = True
         for manager in list(self._managers):
-            with suppress(ProcessLookupError, AttributeError, TypeError):
+            # macOS refuses to signal a group that holds only zombies.
+            with suppress(ProcessLookupError, PermissionError, AttributeError, TypeError):
                 os.killpg(manager.provisioner.pgid, signal.SIGKILL)  # type: ignore[union-attr]
 
 

@@ -1,7 +1,9 @@
 """A user's own tasks: a tasks.yaml beside the repositories, hidden tests and fixes that it names."""
 
+import fnmatch
 import os
 import tempfile
+import unicodedata
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,9 @@ from hunklab.tasks.git import EXECUTABLE, PLAIN, File, Git
 from hunklab.tasks.snapshot import Snapshot, diff
 
 # What tools leave in a folder. It is no part of a task, and must not change a task's key.
-LITTER = ("__pycache__", ".DS_Store", ".ipynb_checkpoints", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+LITTER = (
+    "__pycache__", ".DS_Store", "._*", ".ipynb_checkpoints", ".pytest_cache", ".mypy_cache", ".ruff_cache",
+)  # fmt: skip
 
 
 class _Shared(BaseModel):
@@ -60,13 +64,20 @@ class _Listing(_Shared):
     tasks: list[_Entry]
 
 
+def listing_in(folder: Path) -> Path:
+    usual, other = folder / "tasks.yaml", folder / "tasks.yml"
+    return other if other.exists() and not usual.exists() else usual
+
+
+def repo_name(repo: Path) -> str:
+    return (repo.parent if repo.name == ".git" else repo).name.removesuffix(".git")
+
+
 def read_folder(path: Path) -> list[Task]:
     """The tasks of a folder, or of a listing that is named itself."""
-    file = path
-    if path.is_dir():
-        file = next((path / name for name in ("tasks.yaml", "tasks.yml") if (path / name).exists()), path)
-        if file == path:
-            raise HunklabError(f"{path} is not a task folder: it has no tasks.yaml.")
+    file = listing_in(path) if path.is_dir() else path
+    if path.is_dir() and not file.exists():
+        raise HunklabError(f"{path} is not a task folder: it has no tasks.yaml.")
     listing = validate(_Listing, read_yaml(file), file)
     shared = listing.model_dump(exclude={"tasks"}, exclude_unset=True)
     entries = [_Entry(**shared | entry.model_dump(exclude_unset=True)) for entry in listing.tasks]
@@ -113,7 +124,7 @@ def _task(entry: _Entry, folder: Path, repo: Path, snapshot: Snapshot) -> Task:
         raise HunklabError("'test_command' is missing.")
     return Task(
         instance_id=entry.id.strip(),
-        repo=(repo.parent if repo.name == ".git" else repo).name.removesuffix(".git"),
+        repo=repo_name(repo),
         base_commit=snapshot.commit,
         problem_statement=issue.strip(),
         patch=_gold_patch(_find(folder, "fix", entry.fix), snapshot) if entry.fix else "",
@@ -136,11 +147,28 @@ def _open_repo(repo: Path, commit: str | None, secrets: list[Path]) -> Snapshot:
     else:
         snapshot = _commit_folder(repo)
     for secret in secrets:
-        if secret.is_relative_to(repo):
-            inside = secret.relative_to(repo)
-            if any(Path(path).is_relative_to(inside) for path in snapshot.entries):
-                raise HunklabError(f"{secret} is part of the repository, where a model could read it.")
+        if _holds(snapshot, repo, secret):
+            raise HunklabError(f"{secret} is part of the repository, where a model could read it.")
     return snapshot
+
+
+def _holds(snapshot: Snapshot, repo: Path, secret: Path) -> bool:
+    """The disk is asked which paths are the same, since a Mac's ignores case and how an accent is written."""
+    root = next((up for up in (secret, *secret.parents) if _same(up, repo)), None)
+    if root is None:
+        return False
+    inside = secret.relative_to(root).parts
+    name = _folded("/".join(inside))
+    starts = {"/".join(path.split("/")[: len(inside)]) for path in snapshot.entries}
+    return any(_folded(start) == name and _same(repo / start, secret) for start in starts)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()
+
+
+def _same(first: Path, second: Path) -> bool:
+    return first.exists() and second.exists() and first.samefile(second)
 
 
 def _commit_folder(folder: Path) -> Snapshot:
@@ -160,9 +188,8 @@ def _commit_folder(folder: Path) -> Snapshot:
 def _files(folder: Path) -> dict[str, bytes]:
     """Everything under a folder that mirrors the repository, by its path there."""
     paths = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    files = {
-        path.as_posix(): (folder / path).read_bytes() for path in paths if set(path.parts).isdisjoint(LITTER)
-    }
+    wanted = [path for path in paths if not any(fnmatch.filter(path.parts, litter) for litter in LITTER)]
+    files = {path.as_posix(): (folder / path).read_bytes() for path in wanted}
     if not files:
         raise HunklabError(f"{folder} has no files.")
     return files
