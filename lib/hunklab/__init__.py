@@ -27,6 +27,7 @@ _HOMES = {
     "score": "outside.replies",
     "sanitize": "edits",
     "sanitize_with_reason": "edits",
+    "task_from_commit": "authoring",
 }
 __all__ = list(_HOMES)
 

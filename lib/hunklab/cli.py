@@ -87,6 +87,21 @@ def _parser() -> argparse.ArgumentParser:
         "controls", "build a study's environments and run their controls ahead of it", "params", repos=True
     )
 
+    task = command("task", "add the bug that a commit fixed to a task folder, and run its controls", "repo")
+    task.add_argument("commit", metavar="COMMIT", help="the fix, with its tests")
+    task.add_argument("--output", type=Path, metavar="DIR", required=True, help="the task folder")
+    task.add_argument("--issue", type=Path, metavar="FILE", help="default: the commit's message")
+    task.add_argument("--id", help="default: the repository's name and the commit")
+    task.add_argument("--base", metavar="COMMIT", help="the code with the bug; default: the first parent")
+    task.add_argument("--tests", action="append", default=[], metavar="PATTERN", help="which files are tests")
+    task.add_argument("--test-command", metavar="COMMAND", help="default: pytest on the changed tests")
+    task.add_argument(
+        "--with", dest="also", action="append", default=[], metavar="PACKAGE", help="one more Python package"
+    )
+    task.add_argument("--requirements", type=Path, metavar="FILE", help="default: those that it declares")
+    task.add_argument("--image", help="a container image that has what the tests need")
+    task.add_argument("--keep", action="store_true", help="add it even if it fails its controls")
+
     cache = command("cache", "show the size of the cache, or clear it")
     cache.add_argument("--clear", nargs="*", metavar="PART", help="these parts; all of it if none is named")
     return parser

@@ -139,6 +139,21 @@ def controls_command(args: Namespace) -> None:
     print(f"{passed} of {len(tasks)} tasks can be graded here.")
 
 
+def task_command(args: Namespace) -> int:
+    from hunklab.authoring import task_from_commit
+    from hunklab.files import read_text
+
+    options = {name: getattr(args, name) for name in ("id", "base", "tests", "test_command", "also", "image")}
+    if args.requirements:
+        lines = map(str.strip, read_text(args.requirements).splitlines())
+        options["requirements"] = [line for line in lines if line and line[0] != "#"]
+    new = task_from_commit(
+        args.repo, args.commit, args.output, issue_file=args.issue, keep=args.keep, **options
+    )
+    print(new)
+    return 0 if new.added else 1
+
+
 def cache_command(args: Namespace) -> None:
     from hunklab import cache
     from hunklab.paths import cache_dir
