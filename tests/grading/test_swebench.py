@@ -1,12 +1,13 @@
 """A made-up project under the name of one with an official spec: Python 3.9, pytest, an editable install."""
 
 import json
+import subprocess
 from dataclasses import replace
 
 import pytest
 
 from hunklab import HunklabError, grading
-from hunklab.grading.specs import spec_of
+from hunklab.grading.specs import _without_downloads, spec_of
 from hunklab.records.task import Task
 from hunklab.tasks.git import PLAIN, File
 from hunklab.tasks.snapshot import diff
@@ -167,3 +168,19 @@ def test_a_user_can_change_a_set_up(row, tmp_path, monkeypatch):
     file.write_text(json.dumps({task.repo: {"cnoda": []}}))
     with pytest.raises(HunklabError, match="Did you mean 'conda'"):
         spec_of(task, snapshot)
+
+
+def test_a_library_that_the_build_would_download_comes_ready_built(make_snapshot):
+    files = {
+        "setup.py": "ZLIB_HASH = '123'\nLOCAL_ZLIB_VERSION = '1.2.13'\n",
+        "build.cfg.template": "[libs]\n#system_zlib = False\n#system_xz = False\n#fast = False\n",
+    }
+    snapshot = make_snapshot(files)
+    commands, packages = _without_downloads(["touch x", "wget -O a $ZLIB_URL"], snapshot)
+    assert (commands[0], len(commands), packages) == ("touch x", 2, ["zlib==1.2.13", "xz"])
+    written = commands[1].replace("build.cfg.template > build.cfg", "")
+    done = subprocess.run(
+        written, shell=True, input=files["build.cfg.template"], capture_output=True, text=True
+    )
+    assert done.stdout == "[libs]\nsystem_zlib = True\nsystem_xz = True\n#fast = False\n"
+    assert _without_downloads(["touch x"], snapshot) == (["touch x"], [])

@@ -14,7 +14,7 @@ from pathlib import Path
 from hunklab import cache, conda, sandbox
 from hunklab.grading import trees
 from hunklab.grading.environment import PREFIX, TESTBED, VARIABLES, BuildFailed, Environment, uv_install
-from hunklab.grading.specs import Spec, spec_of
+from hunklab.grading.specs import DOWNLOADS, Spec, spec_of
 from hunklab.keys import content_key
 from hunklab.paths import cache_dir
 from hunklab.records.task import Task
@@ -24,6 +24,7 @@ from hunklab.tasks.snapshot import Snapshot
 # Raise this when a change here makes a different environment of the same spec.
 BUILD_FORMAT = 1
 BUILD_TOOLS = f"{PREFIX}/build-tools"
+NATIVE = f"{PREFIX}/native"  # a prefix of its own, since the Python's packages may need other releases
 BUILD_LIMITS = Limits(wall_s=7200, output_mb=256)
 MOST_SETUP_REQUIREMENTS = 8
 # Unoptimized code builds several times sooner. GCC 14 made errors of what old sources rely on.
@@ -45,7 +46,7 @@ for requirement in project.requires([name for name in sys.argv[2:] if name in pr
 
 def build(task: Task, snapshot: Snapshot) -> Environment:
     spec = spec_of(task, snapshot)
-    conda_key = content_key(BUILD_FORMAT, platform.machine(), spec.before, spec.conda)
+    conda_key = content_key(BUILD_FORMAT, platform.machine(), spec.before, spec.conda, *spec.native)
     pip_key = content_key(conda_key, spec.pip)
     key = content_key(pip_key, snapshot.commit, task.version, spec.pre_install, spec.install)
     layers = [cache.built("environments", conda_key, lambda folder: _conda_layer(spec, folder))]
@@ -64,7 +65,7 @@ def build(task: Task, snapshot: Snapshot) -> Environment:
         prefix=(*layers, folder / "prefix"),
         tree=folder / "tree",
         test_command=spec.test_command,
-        exports=spec.exports,
+        exports=(*spec.exports, *([f"export PATH=$PATH:{NATIVE}/bin"] if spec.native else [])),
         install=install,
         editable=" -e " in spec.install or not spec.install,
     )
@@ -75,6 +76,8 @@ def _conda_layer(spec: Spec, folder: Path) -> None:
         mounts = [Bind(folder, PREFIX, writable=True)]
         if lacking := _install_from_conda(list(spec.conda), spec.before, folder):
             _install("\n".join(lacking), mounts, spec.before)
+        if spec.native:
+            conda.install(spec.native, folder / "native", seen_at=NATIVE)
         # Every build runs these, and would compile them each time.
         warm = "python -m pip install --no-index pip; python -c 'import setuptools.command.develop'"
         sandbox.local().run(warm, mounts, VARIABLES)
@@ -83,12 +86,16 @@ def _conda_layer(spec: Spec, folder: Path) -> None:
 def _install_from_conda(wanted: list[str], before: str, folder: Path) -> list[str]:
     """The specs assume Anaconda's channel too. Gives the pinned releases that conda-forge lacks, for pip.
 
-    A package that it lacks altogether is left out; the controls show whether the tests needed it.
+    An unpinned package that it lacks, or lacked on that day, is left out, so that one package does not bring
+    today's releases of all the others. The controls show whether the tests needed it.
     """
     try:
         conda.install(wanted, folder, before=datetime.fromisoformat(f"{before}T00:00Z"), seen_at=PREFIX)
     except conda.Unsolvable as error:
         named = re.findall(r"No candidates were found for ([\w.-]+) (?:==|\*)", str(error))
+        named += re.findall(
+            r"(?:^[├└]─|because of:) ([\w.-]+) (?:==\S+|\*) cannot be installed", str(error), re.M
+        )
         if lacking := [item for item in wanted if item.partition("==")[0] in named]:
             rest = [item for item in wanted if item not in lacking]
             return [item for item in lacking if "==" in item] + _install_from_conda(rest, before, folder)
@@ -129,6 +136,10 @@ def _install_script(task: Task, spec: Spec) -> str:
         # The tree has no tags from which to work a version out.
         "SETUPTOOLS_SCM_PRETEND_VERSION": f"{task.version.lstrip('v')}.0",
     }
+    if spec.native:
+        variables["PKG_CONFIG_PATH"] = f"{NATIVE}/lib/pkgconfig"
+        variables["CPPFLAGS"] = f"-I{NATIVE}/include"
+        variables["LDFLAGS"] = f"-fno-lto -L{NATIVE}/lib -Wl,-rpath,{NATIVE}/lib"
     exported = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
     return f'(export {exported} PATH="$PATH:{BUILD_TOOLS}/bin"; {spec.install or "true"})'
 
@@ -138,7 +149,7 @@ class _Project:
         self.task, self.snapshot, self.spec, self.tree = task, snapshot, spec, folder / "tree"
         self.prefix = [Layers(layers, PREFIX, folder / "prefix")]
         # A spec that downloads sources itself belongs to a project whose build does.
-        self.network = any(re.search(r"\b(wget|curl) ", line) for line in spec.pre_install)
+        self.network = any(map(DOWNLOADS.search, spec.pre_install))
 
     def build(self, install: str) -> None:
         trees.checkout(self.snapshot, self.tree)
@@ -191,6 +202,9 @@ class _Project:
             added.append(missing[0])
             day = self.task.created_at[:10] or self.spec.before
             _install(missing[1], self.prefix, day, "--no-deps", "--target", BUILD_TOOLS)
+        if added:
+            # In a git checkout, as officially, a project may need them to find its version.
+            self._run(f"cd {PREFIX}/lib/python3.*/site-packages && echo {BUILD_TOOLS} > zz-build-tools.pth")
         return done
 
     def _install_dependencies(self, project: str) -> None:

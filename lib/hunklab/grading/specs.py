@@ -20,7 +20,11 @@ from hunklab.tasks.snapshot import Snapshot
 
 # The specs leave most packages unpinned, and were validated with the releases of this time.
 SPECS_DATE = "2024-07-15"
+DOWNLOADS = re.compile(r"\b(wget|curl) ")
 _NEEDS_ROOT = re.compile(r"\bapt(-get)? |locale-gen|/etc/")
+# Of what the specs' apt-get lines bring, the programs that tests call and that conda-forge has.
+_FROM_APT = {"imagemagick": "ghostscript"}
+_SWITCH = r"^#? *(system_(\w+)) *= *False"
 _YANKED = re.compile(r"^types-pkg_resources\b.*", re.M)
 _DATA = (".json", ".png", "csv", ".txt", ".md", ".jpg", ".jpeg", ".pkl", ".yml", ".yaml", ".toml")
 _TESTS = re.compile(r"^: '>>>>> Start Test Output'\n(.*?)\n: '>>>>> End Test Output'$", re.M | re.S)
@@ -43,6 +47,7 @@ class Spec:
     install: str
     exports: tuple[str, ...]
     test_command: str
+    native: tuple[str, ...] = ()  # programs and C libraries, from conda-forge but apart from the Python
 
 
 def spec_of(task: Task, snapshot: Snapshot) -> Spec:
@@ -68,7 +73,9 @@ def spec_of(task: Task, snapshot: Snapshot) -> Spec:
     pip.append("\n".join(official.get("pip_packages", [])))
     left_out = {"python", *setup.without}
     conda = [item for item in conda if re.split(r"[^\w.-]", item)[0] not in left_out]
-    pre_install = official.get("pre_install", []) if setup.pre_install is None else setup.pre_install
+    pre_install, native = _without_downloads(official.get("pre_install", []), snapshot)
+    if setup.pre_install is not None:
+        pre_install, native = list(setup.pre_install), []
     scripted = _TESTS.search(task.eval_script)
     if not scripted and "test_cmd" not in official:
         raise HunklabError(f"Neither the row nor the official specs say how to test {task.repo}.")
@@ -84,7 +91,32 @@ def spec_of(task: Task, snapshot: Snapshot) -> Spec:
         # Few machines have the en_US locale; C.UTF-8 has the encoding, which is what the tests need.
         exports=tuple(x.replace("en_US.UTF-8", "C.UTF-8") for x in preamble if x.startswith("export ")),
         test_command=scripted[1] if scripted else " ".join([official["test_cmd"], *_test_files(task)]),
+        native=tuple(native),
     )
+
+
+def _without_downloads(commands: list[str], snapshot: Snapshot) -> tuple[list[str], list[str]]:
+    """The commands, and the conda-forge packages that take the place of what they and the build download.
+
+    A project that downloads a library's source may offer a `system_<library>` switch in the template of
+    its configuration. It then gets that library ready built, in the release that its set-up script names.
+    """
+    from_apt = {word for line in commands if _NEEDS_ROOT.search(line) for word in line.split()}
+    packages = [package for name, package in _FROM_APT.items() if name in from_apt]
+    if not any(map(DOWNLOADS.search, commands)):
+        return commands, packages
+    at_root = [path for path in snapshot.entries if "/" not in path]
+    scripts = "\n".join(snapshot.read(path) for path in at_root if re.fullmatch(r"setup\w*\.py", path))
+    for template in (path for path in at_root if path.endswith(".cfg.template")):
+        libraries = [library for _, library in re.findall(_SWITCH, snapshot.read(template), re.M)]
+        for library in libraries:
+            release = re.search(rf"^(?=\w*VERSION)\w*{library}\w* = .(\d[\d.]*).$", scripts, re.M | re.I)
+            packages.append(f"{library}=={release[1]}" if release else library)
+            commands = [line for line in commands if library not in line.lower()]
+        if libraries:
+            source, target = map(shlex.quote, (template, template.removesuffix(".template")))
+            commands = [*commands, f"sed -E 's/{_SWITCH}/\\1 = True/' {source} > {target}"]
+    return commands, packages
 
 
 def _listing(task: Task, snapshot: Snapshot, table: str) -> tuple[Snapshot, str]:
