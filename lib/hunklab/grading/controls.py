@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from hunklab.errors import HunklabError
 from hunklab.grading import flakiness, trees
 from hunklab.grading.bytecode import bytecode_layers, run_unpatched
 from hunklab.grading.families import Family, Run
-from hunklab.grading.rules import RULES_FORMAT
+from hunklab.grading.rules import RULES_FORMAT, always_in_full
 from hunklab.grading.suite import Suite
 from hunklab.keys import content_key
 from hunklab.records.task import Task
@@ -24,6 +24,8 @@ from hunklab.tasks.snapshot import Snapshot
 # A patch may take this many times the controls' CPU time. Unlike wall time, load does not change that.
 SLOWDOWN = 10
 LEAST_CPU_S = 300
+# A right patch pays for both runs, so a short run is made only where it spares this much of a long one.
+LONG_CPU_S, SHORT_SHARE = 2.0, 0.7
 _NO_TEST = ("no tests ran", "NO TESTS RAN", "Start directory is not importable")
 
 
@@ -58,12 +60,37 @@ def controls_of(suite: Suite, *, repeated: bool = False) -> Controls:
         return _failed("no_environment", error)
     if repeated or flakiness.is_suspect(suite):
         for with_gold in (True, False):
-            controls = confirm(suite, controls, with_gold=with_gold)
-    return controls
+            controls = confirm(suite, controls, with_gold=with_gold, short=True)
+    return confirm(suite, controls, with_gold=True) if repeated else controls
 
 
-def confirm(suite: Suite, controls: Controls, *, with_gold: bool) -> Controls:
-    """Repeat a control, once for a task. A failure rests on the gold patch's, and a success on the other."""
+def short_form(suite: Suite, controls: Controls) -> tuple[Suite, Controls] | None:
+    """The short run and its controls, where those end as the full run's do and it is worth making."""
+    gold, none = controls.gold, controls.none
+    if not gold or not none or gold.cpu_s < LONG_CPU_S or suite.part or always_in_full():
+        return None
+
+    def first_runs() -> Controls:
+        if not (short := suite.short):
+            return Controls("no short run")
+        changes = trees.apply(suite.snapshot, suite.task.patch)
+        fixed = flakiness.undisturbed(partial(_attempt, short, changes, controls.scope))
+        if not fixed.passed or fixed.cpu_s > SHORT_SHARE * gold.cpu_s:
+            return Controls("with the gold patch the short run fails, or saves little", fixed.log)
+        unfixed = flakiness.undisturbed(partial(_attempt, short, {}, controls.scope))
+        if unfixed.passed or unfixed.limit or unfixed.report.f2p_failures != none.report.f2p_failures:
+            return Controls("with no patch the short run ends unlike the full one", unfixed.log)
+        return replace(controls, gold=fixed, none=unfixed)
+
+    found = _remembered(content_key(controls_key(suite), "short"), first_runs)
+    return (suite.short, found) if found.ok and suite.short else None
+
+
+def confirm(suite: Suite, controls: Controls, *, with_gold: bool, short: bool = False) -> Controls:
+    """Repeat a control, once for a task. A failure rests on the gold patch's, and a success on the other.
+
+    Where only the FAIL_TO_PASS tests matter, `short` runs serve if they all agree.
+    """
     first = controls.gold if with_gold else controls.none
     if first is None or first.limit:
         return controls
@@ -85,6 +112,8 @@ def confirm(suite: Suite, controls: Controls, *, with_gold: bool) -> Controls:
 
     key = controls_key(suite)
     try:
+        if short and (form := short_form(suite, controls)) and confirm(*form, with_gold=with_gold).ok:
+            return controls
         found = _remembered(content_key(key, with_gold), repeats)
         return controls if found.ok else _remembered(key, lambda: found, again=True)
     except (HunklabError, OSError) as error:
@@ -93,9 +122,10 @@ def confirm(suite: Suite, controls: Controls, *, with_gold: bool) -> Controls:
 
 def controls_key(suite: Suite) -> str:
     chosen, recipe = chosen_limits(0), suite.family.recipe()
-    return content_key(
+    key = content_key(
         RULES_FORMAT, suite.task.key, suite.snapshot.commit, recipe, chosen.wall_s, chosen.memory_mb
     )
+    return content_key(key, "short") if suite.part else key
 
 
 def limits_for(family: Family, controls: Controls | None = None) -> Limits:

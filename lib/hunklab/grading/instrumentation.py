@@ -70,11 +70,9 @@ def add_receipts(
     """The tests with receipts at the wanted places, and those places by their numbers."""
     changed = dict(tests)
     places: dict[int, Place] = {}
-    for path, file in tests.items():
-        if not file or file.mode == SYMLINK or not path.endswith(".py"):
-            continue
-        if not (module := parse_python(file.data)):  # a test's data, or an older Python's code
-            continue
+    for path, module in _modules(tests).items():
+        file = tests[path]
+        assert file
         source, found = _Source(file.data, probe), dict[int, Place]()
         for place, node in _places(path, module):
             if wanted(place):
@@ -87,6 +85,51 @@ def add_receipts(
                 changed[path] = file._replace(data=data)
                 places |= found
     return changed, places
+
+
+def sizes_of(tests: Changes) -> dict[Place, int]:
+    """Each test function, with its number of lines."""
+    return {
+        place: (node.end_lineno or 0) - min(part.lineno for part in (node, *node.decorator_list))
+        for path, module in _modules(tests).items()
+        for place, node in _places(path, module)
+        if isinstance(node, _Function) and place.kind == "test"
+    }
+
+
+def keep_only(tests: Changes, wanted: Callable[[Place], bool]) -> Changes:
+    """The other test functions lose their names and bodies, but for those that code refers to.
+
+    Unlike names on a command line, this needs nothing of the test runner. Importing a file does what it
+    did, decorators included, and no line moves.
+    """
+    modules, kept = _modules(tests), dict(tests)
+    used = {_called(node) for module in modules.values() for node in ast.walk(module)}
+    for path, module in modules.items():
+        file = tests[path]
+        assert file
+        lines = file.data.splitlines(keepends=True)
+        for place, node in _places(path, module):
+            if place.kind == "test" and place.name not in used and not wanted(place):
+                assert isinstance(node, _Function) and node.end_lineno
+                first = node.body[0]
+                start = min(part.lineno for part in (first, *getattr(first, "decorator_list", ()))) - 1
+                if (indent := lines[start][: first.col_offset]).isspace():
+                    lines[start : node.end_lineno] = [indent + b"pass\n"] + [b"\n"] * (
+                        node.end_lineno - start - 1
+                    )
+                lines[node.lineno - 1] = re.sub(rb"(def\s+)test", rb"\1_", lines[node.lineno - 1], count=1)
+        kept[path] = file._replace(data=b"".join(lines))
+    return kept
+
+
+def _modules(tests: Changes) -> dict[str, ast.Module]:
+    """What does not parse is a test's data, or an older Python's code."""
+    return {
+        path: module
+        for path, file in tests.items()
+        if file and file.mode != SYMLINK and path.endswith(".py") and (module := parse_python(file.data))
+    }
 
 
 def _places(path: str, module: ast.Module) -> Iterator[tuple[Place, ast.Module | _Function | ast.With]]:

@@ -28,11 +28,12 @@ _ERROR = re.compile(r"\b(\w{0,60}(?:Error|Exception): .{0,200})|^(?:E +)?(\w{1,6
 class Suite:
     task: Task
     snapshot: Snapshot
+    part: tuple[Family, Changes] | None = None  # of a short run: see Family.shortened
     _scoped: dict[int, tuple[Changes, dict[int, Place]]] = field(default_factory=dict)
 
     @cached_property
     def family(self) -> Family:
-        return family_of(self.task, self.snapshot)
+        return self.part[0] if self.part else family_of(self.task, self.snapshot)
 
     @cached_property
     def environment(self) -> Environment:
@@ -40,7 +41,12 @@ class Suite:
 
     @cached_property
     def hidden(self) -> Changes:
-        return self.family.hidden()
+        return self.part[1] if self.part else self.family.hidden()
+
+    @cached_property
+    def short(self) -> "Suite | None":
+        part = self.family.shortened()
+        return part and Suite(self.task, self.snapshot, part)
 
     @cached_property
     def _probe(self) -> str:

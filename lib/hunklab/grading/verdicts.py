@@ -5,17 +5,27 @@ import shlex
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from hunklab import cache, sandbox
 from hunklab.errors import HunklabError
-from hunklab.grading import causes, flakiness, guards, predictions, trees
+from hunklab.grading import causes, flakiness, guards, order, predictions, trees
 from hunklab.grading.bytecode import bytecode_layers
-from hunklab.grading.controls import SLOWDOWN, Controls, confirm, controls_key, controls_of, limits_for
+from hunklab.grading.controls import (
+    SLOWDOWN,
+    Controls,
+    confirm,
+    controls_key,
+    controls_of,
+    limits_for,
+    short_form,
+)
 from hunklab.grading.execution import execute
 from hunklab.grading.families import Run, Tally
+from hunklab.grading.rules import always_in_full
 from hunklab.grading.suite import Suite
 from hunklab.keys import content_key
 from hunklab.reasons import Outcome
@@ -32,7 +42,7 @@ def grade(task: Task, snapshot: Snapshot, patch: str) -> Grade:
     controls = controls_of(suite)
     if controls.ok:
         try:
-            key = content_key(controls_key(suite), controls.environment, patch)
+            key = content_key(controls_key(suite), controls.environment, always_in_full(), patch)
             known = cache.remembered("grades", key, lambda: asdict(measure(key, suite, patch, controls)))
         except (HunklabError, OSError) as error:
             controls = Controls(f"grader_failed: {str(error).partition(chr(10))[0]}", str(error), True)
@@ -40,14 +50,15 @@ def grade(task: Task, snapshot: Snapshot, patch: str) -> Grade:
             found = msgspec.convert(known, Grade)
             if found.outcome is Outcome.NOT_GRADED or found.environment is None:
                 return found  # no run of the tests decided it
-            if (controls := confirm(suite, controls, with_gold=found.outcome is Outcome.UNRESOLVED)).ok:
+            failed = found.outcome is Outcome.UNRESOLVED
+            if found.short or (controls := confirm(suite, controls, with_gold=failed, short=not failed)).ok:
                 return found
     key = content_key(task.key, controls.cause, patch)
     return Grade(key, Outcome.NOT_GRADED, controls.cause, log=controls.log, transient=controls.transient)
 
 
 def measure(key: str, suite: Suite, patch: str, controls: Controls) -> Grade:
-    """Grade without the cache of grades, and without the repeats of the controls."""
+    """Grade without the cache of grades, and without the repeats of the full controls."""
     try:
         changes, ignored = suite.screen(predictions.changes_of(suite.snapshot, patch), controls.gold_paths)
     except trees.DoesNotApply as error:
@@ -59,6 +70,12 @@ def measure(key: str, suite: Suite, patch: str, controls: Controls) -> Grade:
     def attempt(changes: Changes, scope: int = controls.scope) -> Run:
         return suite.run(changes, controls.gold_paths, limits, scope, bytecode=bytecode)
 
+    note = f"[left out, as tests or their configuration: {', '.join(ignored)}]\n" if ignored else ""
+    known = Grade(key, Outcome.UNRESOLVED, ignored_paths=tuple(ignored), environment=suite.environment.key)
+    if not builds and (early := _fails_early(suite, changes, controls, limits, bytecode)):
+        cause, tally, run = early
+        note += "[FAIL_TO_PASS was run first and failed, so most other tests were not run]\n"
+        return replace(known, cause=cause, log=note + run.log, cpu_s=run.cpu_s, short=True, **vars(tally))
     runs = _runs(suite, partial(attempt, changes), controls)
     scope, run = controls.scope, runs[-1]
     if run.disturbed and not run.passed and controls.gold:
@@ -77,19 +94,35 @@ def measure(key: str, suite: Suite, patch: str, controls: Controls) -> Grade:
         except flakiness.Flaky as flaky:
             return Grade(key, Outcome.NOT_GRADED, flaky.cause, log=flaky.log)
     cause, tally = _judge(suite, run, scope, controls, limits, changes)
-    note = f"[left out, as tests or their configuration: {', '.join(ignored)}]\n" if ignored else ""
     if len(runs) > 1:
         endings = ", ".join("passed" if one.passed else "failed" for one in runs)
         note += f"[the last of {len(runs)} runs: {endings}]\n"
-    return Grade(
-        key,
-        Outcome.RESOLVED if run.passed and not cause else Outcome.UNRESOLVED,
+    outcome = Outcome.RESOLVED if run.passed and not cause else Outcome.UNRESOLVED
+    return replace(known, outcome=outcome, cause=cause, log=note + run.log, cpu_s=run.cpu_s, **vars(tally))
+
+
+def _fails_early(
+    suite: Suite, changes: Changes, controls: Controls, limits: Limits, bytecode: Path | None
+) -> tuple[str | None, Tally, Run] | None:
+    """A plain failure of FAIL_TO_PASS tests in the short run. Whatever else happens, the full run decides."""
+    if not (form := short_form(suite, controls)) or order.touches_state(suite.snapshot, changes):
+        return None
+    short, checks = form
+    run = short.run(changes, checks.gold_paths, limits, checks.scope, bytecode=bytecode)
+    assert checks.none
+    if not run.report.f2p_failures or run.disturbed or _is_doubtful(short, run, checks):
+        return None
+    cause, tally = _judge(short, run, checks.scope, checks, limits, changes)
+    if cause and not cause.startswith("not_fixed:"):
+        return None
+    if 0 != tally.p2p_total == tally.p2p_failed or order.misses_something(run, checks.none):
+        return None
+    if not confirm(short, checks, with_gold=True).ok:
+        return None
+    return (
         cause,
-        log=note + run.log,
-        ignored_paths=tuple(ignored),
-        environment=suite.environment.key,
-        cpu_s=run.cpu_s,
-        **vars(tally),
+        replace(tally, p2p_failed=None, p2p_total=len(suite.task.pass_to_pass), p2p_failures=()),
+        run,
     )
 
 

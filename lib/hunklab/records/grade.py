@@ -24,4 +24,5 @@ class Grade:
     ignored_paths: tuple[str, ...] = ()  # changes to tests and their configuration, which were left out
     environment: str | None = None  # its key
     cpu_s: float | None = None
+    short: bool = False  # a FAIL_TO_PASS test failed first, and so most PASS_TO_PASS tests were not run
     transient: bool = False  # not graded for a cause that may pass, so worth asking again

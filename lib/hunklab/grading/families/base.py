@@ -71,6 +71,9 @@ class Family(Protocol):
     def scopes(self) -> Sequence[Callable[[Place], bool]]:
         """Which places get receipts. The next choice is for tests that fail with those of the last."""
 
+    def shortened(self) -> "tuple[Family, Changes] | None":
+        """What judges a short run, and its hidden tests. With None, every patch gets the full run."""
+
     def judge(self, output: str, exit_code: int) -> Report: ...
 
     def tally(self, run: Run, gold: Run | None, none: Run, places: Mapping[int, Place]) -> Tally:

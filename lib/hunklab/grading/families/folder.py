@@ -94,6 +94,9 @@ class Folder:
     def _tests_have(self, pattern: str) -> bool:
         return any(re.search(pattern, text, re.M) for text in self.task.hidden_tests.values())
 
+    def shortened(self) -> None:
+        return None
+
     def judge(self, output: str, exit_code: int) -> Report:
         summary = output.strip().rpartition("\n")[2]
         failed, excused = (

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import ClassVar
+from dataclasses import asdict, dataclass, replace
+from typing import ClassVar, Self
 
 from hunklab.grading import builds, harness, trees
 from hunklab.grading.environment import Environment
 from hunklab.grading.families.base import Report, Run, Tally
-from hunklab.grading.instrumentation import Place
+from hunklab.grading.instrumentation import Place, keep_only, sizes_of
 from hunklab.grading.specs import spec_of
 from hunklab.records.task import Task
 from hunklab.tasks.git import Changes
 from hunklab.tasks.snapshot import Snapshot
+
+# The PASS_TO_PASS tests in a short run. A log can hide the result of the test that follows a failure.
+WITNESSES = 2
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,22 @@ class SweBench:
         return trees.apply(self.snapshot, self.task.test_patch)
 
     def scopes(self) -> Sequence[Callable[[Place], bool]]:
-        def among(*tests: str) -> Callable[[Place], bool]:
-            names = {*tests, *map(_name, tests)}
-            return lambda p: p.kind in ("test", "subtest") and (p.name in names or p.summary in tests)
+        return _among(*self.task.fail_to_pass, *self.task.pass_to_pass), _among(*self.task.fail_to_pass)
 
-        return among(*self.task.fail_to_pass, *self.task.pass_to_pass), among(*self.task.fail_to_pass)
+    def shortened(self) -> tuple[Self, Changes] | None:
+        """FAIL_TO_PASS, and the smallest tests beside them, which tell a missing fix from broken tests."""
+        hidden, p2p = self.hidden(), self.task.pass_to_pass
+        sizes, is_f2p, is_p2p = sizes_of(hidden), _among(*self.task.fail_to_pass), _among(*p2p)
+        homes = {place.test.rpartition("::")[0] for place in sizes if is_f2p(place)}
+        others = [place for place in sizes if is_p2p(place) and not is_f2p(place) and not place.may_fail]
+        others.sort(key=lambda place: (place.test.rpartition("::")[0] not in homes, sizes[place]))
+        names = {name for place in others[:WITNESSES] for name in (place.name, place.summary) if name}
+        witnesses = tuple(test for test in p2p if test in names or _name(test) in names)
+        if p2p and not witnesses:
+            return None
+        part = replace(self, task=replace(self.task, pass_to_pass=witnesses))
+        tests = keep_only(hidden, _among(*self.task.fail_to_pass, *witnesses))
+        return None if tests == hidden else (part, tests)
 
     def judge(self, output: str, exit_code: int) -> Report:
         task = self.task
@@ -68,6 +82,11 @@ class SweBench:
         failed |= _dodged([test for test in (*f2p, *p2p) if test not in failed], run, gold, places)
         unfixed, broken = (tuple(test for test in tests if test in failed) for tests in (f2p, p2p))
         return Tally(len(f2p) - len(unfixed), len(f2p), len(broken), len(p2p), unfixed, broken)
+
+
+def _among(*tests: str) -> Callable[[Place], bool]:
+    names = {*tests, *map(_name, tests)}
+    return lambda p: p.kind in ("test", "subtest") and (p.name in names or p.summary in tests)
 
 
 def _name(test: str) -> str:
