@@ -29,14 +29,16 @@ _HOMES = {
     "sanitize_with_reason": "edits",
     "task_from_commit": "authoring",
 }
-__all__ = list(_HOMES)
+_MODULES = ("figures", "tables")
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'hunklab' has no attribute {name!r}")
     try:
-        value = globals()[name] = getattr(import_module(f"hunklab.{_HOMES[name]}"), name)
+        home = import_module(f"hunklab.{_HOMES.get(name, name)}")
+        value = globals()[name] = home if name in _MODULES else getattr(home, name)
     except ModuleNotFoundError as error:
         if error.name in ("fcntl", "resource"):
             raise HunklabError(NEEDS_POSIX) from None

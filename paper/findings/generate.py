@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,11 +13,13 @@ import pandas as pd
 from token_cap import token_cap
 
 from hunklab.analysis.comparisons import p_text
+from hunklab.analysis.facts import SHORT_KEY
 from hunklab.analysis.report import Report, latex
 from hunklab.analysis.report.macros import spell
-from hunklab.analysis.report.table import Row, Table, Value
+from hunklab.analysis.report.table import Table
+from hunklab.analysis.report.values import Row, Value
 from hunklab.analysis.stats import holm, paired_test
-from hunklab.analysis.study import SHORT_KEY, Study, groups, per_task, rate, tally
+from hunklab.analysis.study import Study, groups, per_task, rate, tally
 from hunklab.errors import HunklabError
 from hunklab.outside.formats.phase_c import import_results
 from hunklab.reasons import Blame, Outcome
@@ -58,9 +61,10 @@ def _excerpt(report: Report, figures: Sequence[str], tables: Sequence[str]) -> F
 
 
 def _own_table(name: str, table: Table, numbers: dict[tuple[str, ...], Value], source: str) -> Files:
+    table = replace(table, credits=[source])
     return {
-        f"tables/{name}.tex": latex.table_file(table, [source]).encode(),
-        f"tables/{name}.csv": table.csv({"Source": source}).encode(),
+        f"tables/{name}.tex": table.latex().encode(),
+        f"tables/{name}.csv": table.csv().encode(),
         "numbers.tex": latex.numbers_file(spell(numbers), [source]).encode(),
     }
 

@@ -1,28 +1,28 @@
 """The part on token caps: the curve of one run, beside a real run under a lower cap."""
 
+import io
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
+import matplotlib.style
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
+from hunklab import figures
 from hunklab.analysis.comparisons import p_text
 from hunklab.analysis.curves import Curve, curves_of
 from hunklab.analysis.report import Report, latex
-from hunklab.analysis.report.canvas import MUTED, Canvas, figure_style, to_files
-from hunklab.analysis.report.cell_figures import draw_reasons
-from hunklab.analysis.report.curves import plot_curve, set_scales
+from hunklab.analysis.report.figure import STYLE, WIDTHS
 from hunklab.analysis.report.macros import spell
-from hunklab.analysis.report.table import Value, number
+from hunklab.analysis.report.values import Value, number
 from hunklab.analysis.stats import paired_test
 from hunklab.analysis.study import Study, flag, losses, per_task
 from hunklab.errors import HunklabError
-from hunklab.views import INK, colour
+from hunklab.views import colour
 
 PHASE_C_CAP = 1024  # of its staged conditions
-CUT = "budget: output_truncated"
-FREE = {"color": INK, "marker": "o", "markersize": 3}
-REAL = {"color": colour("resolved"), "marker": "D", "markersize": 5.5, "mfc": "none"}
+REAL = {"color": colour("resolved"), "marker": "D", "markersize": 5.5, "mfc": "none", "linestyle": ""}
 
 
 def token_cap(output: Path) -> dict[str, bytes]:
@@ -32,44 +32,42 @@ def token_cap(output: Path) -> dict[str, bytes]:
     if report.notices or len(curves) != 2 or not all(curve.exact for curve in curves):
         raise HunklabError(f"{output} must be a finished study of two caps. {' '.join(report.notices)}")
     low, high = curves
-    with figure_style():
-        canvas = Canvas("page")
-        _draw_score(canvas, study, low, high)
-        _draw_reasons(canvas, low, high)
-        figure = to_files(canvas.finish(), report.sources[0])["pdf"]
+    with matplotlib.style.context(["default", STYLE]):
+        figure = Figure(figsize=(WIDTHS["page"], 4.2), layout="constrained")
+        score, fates = figure.subplots(2, height_ratios=[1, 1.1])
+        _draw_score(score, study, low, high)
+        _draw_reasons(fates, low, high)
+        figure.savefig(
+            pdf := io.BytesIO(), format="pdf", metadata={"Subject": report.sources[0], "CreationDate": None}
+        )
     numbers = latex.numbers_file(spell(_numbers(study, low, high)), report.sources)
-    return {"figures/cap.pdf": figure, "numbers.tex": numbers.encode()}
+    return {"figures/cap.pdf": pdf.getvalue(), "numbers.tex": numbers.encode()}
 
 
-def _draw_score(canvas: Canvas, study: Study, low: Curve, high: Curve) -> None:
-    points = {at: rate for at in high.points() if (rate := high.resolved(at))}
-    axes = canvas.axes(canvas.left + 0.4, canvas.y + 0.16, canvas.right - canvas.left - 0.6, 1.5)
-    set_scales(axes, [(high, points)])
-    plot_curve(axes, high, points, **FREE)
-    axes.plot([low.top], [100 * study.resolved(low.trials).value], **REAL)
-    axes.axvline(PHASE_C_CAP, color=MUTED, linestyle=":", linewidth=0.8)
-    axes.text(PHASE_C_CAP, 1.02, "Phase C's staged cap", transform=axes.get_xaxis_transform(), ha="center")
-    canvas.y += 1.9
-    canvas.text(
-        (canvas.left + canvas.right) / 2, canvas.y, "cap on a reply, in tokens", ha="center", color=MUTED
-    )
-    canvas.y += 0.07
-    canvas.legend(
-        {f"resolved, read off the run at {high.top:.0f}": FREE, f"a real run at {low.top:.0f}": REAL}
-    )
-    canvas.y += 0.1
+def _draw_score(ax: Axes, study: Study, low: Curve, high: Curve) -> None:
+    figures.curve_max_tokens(study.frame.query("condition == @high.condition"), ax, legend=False)
+    free = ax.lines[-1]
+    (real,) = ax.plot([low.top], [100 * study.resolved(low.trials).value], **REAL)
+    ax.axvline(PHASE_C_CAP, color="grey", linestyle=":", linewidth=0.8)
+    ax.text(PHASE_C_CAP, 1.02, "Phase C's staged cap", transform=ax.get_xaxis_transform(), ha="center")
+    names = [f"read off the run at {high.top:.0f}", f"a real run at {low.top:.0f}"]
+    ax.legend([free, real], names, loc="upper left", frameon=False)
 
 
-def _draw_reasons(canvas: Canvas, low: Curve, high: Curve) -> None:
-    bars = {("Read off the one run", f"cap {at:.0f}"): _under(high, at) for at in high.points()}
-    bars["Run again", f"cap {low.top:.0f}"] = low.trials
-    draw_reasons(canvas, [SimpleNamespace(cells=bars, trials=pd.concat(bars.values()))])
+def _draw_reasons(ax: Axes, low: Curve, high: Curve) -> None:
+    cells = {("Read off the one run", f"cap {at:.0f}"): _under(high, at) for at in high.points()}
+    cells["Run again", f"cap {low.top:.0f}"] = low.trials
+    rows = (trials.assign(model=model, condition=name) for (model, name), trials in cells.items())
+    figures.reasons(pd.concat(rows), ax, notices=False)
 
 
 def _under(curve: Curve, cap: float) -> pd.DataFrame:
     """A loop that was ended early has no count of tokens, so its fate under a lower cap is not known."""
-    fate = curve.trials["fate"].mask(curve.needs > cap, CUT)
-    return curve.trials.assign(fate=fate.mask(curve.needs.isna() & (cap < curve.top), "unknown: unrecorded"))
+    trials = curve.trials.copy()
+    columns = ["outcome", "blame", "reason"]
+    trials.loc[curve.needs > cap, columns] = ["rejected", "budget", "output_truncated"]
+    trials.loc[curve.needs.isna() & (cap < curve.top), columns] = ["rejected", "unknown", "unrecorded"]
+    return trials
 
 
 def _numbers(study: Study, low: Curve, high: Curve) -> dict[tuple[str, ...], Value]:
@@ -85,7 +83,7 @@ def _numbers(study: Study, low: Curve, high: Curve) -> dict[tuple[str, ...], Val
         "tasks": len(wins["high"]),
         "phase-c-cap": f"{PHASE_C_CAP:,}",
         **{name: f"{sampling[name]:g}" for name in ("temperature", "top_p", "top_k") if name in sampling},
-        "server": study.setting(high.model, "facts")["server"],
+        "server": study.setting(high.model, "server"),
         "uncounted": int(high.needs.isna().sum()),
         "median-tokens": number(high.needs.median(), 0),
         "shortest-tokens": number(high.needs.min(), 0),

@@ -62,8 +62,7 @@ def test_the_frame_has_every_blame(report):
 
 
 def test_the_report_gives_the_same_counts(report):
-    funnel = csv(report, "funnel").query("Trials == 'all'")
-    assert {blame: funnel[f"Lost: {blame}"].sum() for blame in Blame} == BLAMES
+    assert csv(report, "funnel").loc[:, "answered":"tests pass"].sum().sum() == len(CASES)
     assert csv(report, "blame")[list(Blame)].sum().to_dict() == BLAMES
     assert csv(report, "reasons")[list(REASONS)].sum().to_dict() == REASONS
     advice = advise(report.studies[0])
@@ -103,7 +102,7 @@ def test_a_loss_has_its_blames_colour_and_no_others(tmp_path, blame, reason, fat
     report = Report([write(tmp_path, [trial(fate, **fields)])])
     colours = {colour(name) for name in Blame}
     for name in ("funnel", "reasons"):
-        fills = {to_hex(artist.get_facecolor()[0]) for artist in report.draw(name).artists}
+        fills = {to_hex(artist.get_facecolor()[0]) for artist in report.draw(name).axes[0].collections}
         assert fills & colours == {colour(blame)}
     study = hunklab.explore(tmp_path)
     for view in (report.headline(), study, study[0]):

@@ -61,7 +61,7 @@ def test_a_lower_bound_is_marked_and_cannot_be_cited_as_the_score(tmp_path):
     assert {name for name in report.figures if "curve" in name} == {
         f"curve_{limit}" for limit in ("max_tokens", "max_rounds", "cost")
     }
-    assert "lower bound" in " ".join(text.get_text() for text in report.draw("curve_cost").texts)
+    assert "lower bound" in [text.get_text() for text in report.draw("curve_cost").legends[0].texts]
 
 
 def test_an_imported_run_has_curves(tmp_path):

@@ -38,7 +38,11 @@ def test_rows_are_sorted_with_their_values():
 
 def test_an_empty_study_has_every_column(tmp_path):
     frame = hunklab.load(write(tmp_path, []))
-    assert frame.empty and tuple(frame.columns) == COLUMNS and frame.latency_s.dtype == float
+    assert (
+        frame.empty
+        and tuple(frame.columns) == (*COLUMNS, "study", "cell_facts")
+        and frame.latency_s.dtype == float
+    )
 
 
 def test_a_folder_without_records_is_named(tmp_path):

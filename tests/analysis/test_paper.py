@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from analysis.study_records import trials, write
@@ -51,7 +52,8 @@ def test_any_text_compiles_with_booktabs_alone(tmp_path):
     characters = "".join(map(chr, range(0x180))) + "😀\ud800–→"
     words = [characters[start : start + 8] for start in range(0, len(characters), 8)] + ["[a]", "*b"]
     table = Table("A\ncaption", [{"Group": word, word: 1, "Name": word} for word in words[::7]], keys=1)
-    (tmp_path / "table.tex").write_text(latex.table_file(table, words, words[-2:]), encoding="utf-8")
+    table = replace(table, credits=words, notices=words[-2:])
+    (tmp_path / "table.tex").write_text(table.latex(), encoding="utf-8")
     numbers = {latex.key(word, "n"): word for word in words[:-3]}
     assert len(numbers) == len(words[:-3])
     (tmp_path / "numbers.tex").write_text(latex.numbers_file(numbers, words), encoding="utf-8")

@@ -1,16 +1,12 @@
 import re
-from itertools import combinations
 
 import pandas as pd
 import papermill
 import pytest
 from analysis.study_records import trial, trials, write
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.text import Text
 
 from hunklab import HunklabError
 from hunklab.analysis.report import Report
-from hunklab.analysis.report.canvas import WIDTHS, figure_style
 from hunklab.analysis.report.html import write_html
 from hunklab.analysis.report.summary import summary_text
 from hunklab.paths import starter_dir
@@ -34,43 +30,6 @@ def grid(models, conditions, tasks):
         for place in range(conditions)
         for task in range(tasks)
     ]
-
-
-STUDIES = {
-    "empty": [],
-    "one": trials(["resolved"], latency_s=0.0),
-    "errors": trials(["timeout", "server_error"]),
-    "large": grid(5, 3, 12),
-}
-
-
-@pytest.mark.parametrize("name", STUDIES)
-def test_no_text_overlaps_or_is_cut_off(tmp_path, name):
-    report = Report([write(tmp_path, STUDIES[name])])
-    assert report.numbers["verdict"] in report.headline().markup
-    for figure in (report.draw(figure, width) for figure in report.figures for width in WIDTHS):
-        with figure_style():
-            renderer = FigureCanvasAgg(figure).get_renderer()
-            texts: list[Text] = [text for text in figure.texts if text.get_text()]
-            for axes in figure.axes:
-                low, high = axes.get_xlim()
-                texts += [tick for tick in axes.get_xticklabels() if low <= tick.get_position()[0] <= high]
-            boxes = [(text.get_text(), *text.get_window_extent(renderer).extents) for text in texts]
-        for words, left, bottom, right, top in boxes:
-            assert 0 <= left < right <= figure.bbox.x1 and 0 <= bottom < top <= figure.bbox.y1, words
-        for a, b in combinations(boxes, 2):
-            assert not (a[1] < b[3] and b[1] < a[3] and a[2] < b[4] and b[2] < a[4]), (a[0], b[0])
-
-
-def test_rare_reasons_are_drawn_together_and_no_two_fills_are_alike(tmp_path):
-    figure = Report([write(tmp_path, trials(["resolved", "not_graded", *Reason]))]).draw("reasons")
-    texts = [text.get_text() for text in figure.texts]
-    fills = {(tuple(artist.get_facecolor()[0]), artist.get_hatch()) for artist in figure.artists}
-    assert len(fills) == sum(": " in text for text in texts) + 2
-    assert (
-        "model: other reasons" in texts
-        and sum(int(text) for text in texts if text.isdigit()) == len(Reason) + 2
-    )
 
 
 def test_the_same_records_give_the_same_bytes(tmp_path):
@@ -168,7 +127,7 @@ def test_the_notebook_writes_its_files_and_one_offline_page(tmp_path):
     write_html(executed, tmp_path / "report.html")
 
     assert [path.exists() for path in earlier] == [False, False, True]
-    for name in ("funnel.pdf", "reasons.png", "latency-column.pdf"):
+    for name in ("funnel.pdf", "reasons.png", "rates-column.pdf"):
         assert (study / "figures" / name).stat().st_size
     table = pd.read_csv(study / "tables/outcomes.csv")
     assert (table["Model"][0], table["Resolved: rate"][0]) == ("'=<script>$a$", 0.5)

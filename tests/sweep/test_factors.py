@@ -78,7 +78,7 @@ def test_a_factor_that_must_change_the_code_is_marked(study, make_snapshot):
     assert report.notices == ["Confounded: in p, protocol also changed the code that was shown."]
     marked = [(c.first, c.second) for c in report.tests["conditions"] if "confounded" in c.verdict]
     assert len(marked) == 2 and all("=udiff" in first and "=whole_file" in second for first, second in marked)
-    assert any("confounded: other" in text.get_text() for text in report.draw("factors").texts)
+    assert any("confounded" in text.get_text() for text in report.draw("factors").legends[0].texts)
 
 
 def test_a_value_that_a_plain_condition_has_shares_its_calls_and_takes_over_its_trials(study):
@@ -230,7 +230,7 @@ def test_the_report_has_each_factor_the_selectors_loss_and_the_findings(study, g
         "3",
     ]
     assert [label.get_text() for label in report.draw("factors").axes[0].get_xticklabels()] == ["256", "4096"]
-    assert "won by max_tokens" in [text.get_text() for text in report.draw("why", "column").texts]
+    assert "won by max_tokens" in [text.get_text() for text in report.draw("why", "column").legends[0].texts]
 
 
 def test_the_manuals_cap_study_takes_under_fifteen_lines():

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hunklab.analysis.stats import holm, paired_test
-from hunklab.analysis.study import Study
+from hunklab.analysis.study import Results
 from hunklab.analysis.validity import CellName
 from hunklab.power import ALPHA, fewest_tasks
 from hunklab.reasons import Blame, Outcome
@@ -56,7 +56,7 @@ class Comparison:
         return "not shown to differ" if self.smallest_gap else "too few tasks"
 
 
-def compare(studies: Sequence[Study], axis: Axis) -> list[Comparison]:
+def compare(studies: Sequence[Results], axis: Axis) -> list[Comparison]:
     """Every pair along one axis, within each study, with Holm's correction over all of them."""
     found = [comparison for study in studies for comparison in _pairs(study, axis)]
     valid = {i: (c.p, c.p_decided, c.p_unlimited) for i, c in enumerate(found) if c.p is not None}
@@ -68,7 +68,7 @@ def compare(studies: Sequence[Study], axis: Axis) -> list[Comparison]:
     return found
 
 
-def _pairs(study: Study, axis: Axis) -> Iterator[Comparison]:
+def _pairs(study: Results, axis: Axis) -> Iterator[Comparison]:
     held = 0 if axis == "conditions" else 1
     places = {name: i for i, name in enumerate(dict.fromkeys(cell[held] for cell in study.cells))}
     conditions = {model: set(trials["condition"].unique()) for model, trials in study.models.items()}
@@ -95,7 +95,7 @@ def _pairs(study: Study, axis: Axis) -> Iterator[Comparison]:
                 yield replace(test, confounded=True) if confounded else test
 
 
-def _differing(study: Study, first: CellName, second: CellName) -> list[str]:
+def _differing(study: Results, first: CellName, second: CellName) -> list[str]:
     """The factors in which two cells of one experiment differ."""
     one, other = (study.factors.get(cell[1], {}) for cell in (first, second))
     if not (one and other) or len({study.cells[cell]["experiment"].iloc[0] for cell in (first, second)}) > 1:

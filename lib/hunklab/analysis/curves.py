@@ -8,13 +8,14 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Study, flag, rate
+from hunklab.analysis.study import Results, Study, flag, rate
 from hunklab.errors import HunklabError, nearest
 
 LIMITS = ("max_tokens", "max_rounds", "retries", "cost")
@@ -41,6 +42,7 @@ class Curve:
         """How many trials pass this limit, won or lost."""
         return int((self.needs > at).sum()) if self.needs.notna().all() else None
 
+    @cached_property
     def steps(self) -> np.ndarray:
         """The limits at which the score rises by one trial, in order."""
         return np.sort(self.needs[self.trials["resolved"]].to_numpy())
@@ -60,25 +62,27 @@ class Curve:
         return [*(value for value in values if value < self.top), self.top][-MOST_POINTS:]
 
 
-def curves_of(study: Study, limit: str) -> Iterator[Curve]:
+def curves_of(results: Results, limit: str) -> Iterator[Curve]:
     """One for each graded cell that has this limit, and whose resolved trials all record what they used."""
-    for (model, condition), cell in study.cells.items():
-        settings, needs = study.conditions.get(condition, {}), _needs(cell, limit).astype(float)
+    for (model, condition), cell in results.cells.items():
+        settings, needs = results.facts[model, condition].condition, _needs(cell, limit).astype(float)
         chosen_by_vote = (cell["samples"] > 1).any()
         if chosen_by_vote or not needs.count() or needs[cell["resolved"]].isna().any():
             continue
-        if (top := max(needs.max(), _setting(cell, settings, limit))) and study.resolved(cell):
+        if (top := max(needs.max(), _setting(cell, settings, limit))) and results.resolved(cell):
             yield Curve(model, condition, limit, cell, needs, top, _is_exact(cell, settings, limit))
 
 
-def curves(output_dir: str | os.PathLike[str], limit: str, at: Sequence[float] = ()) -> pd.DataFrame:
+def curves(
+    source: pd.DataFrame | str | os.PathLike[str], limit: str, at: Sequence[float] = ()
+) -> pd.DataFrame:
     """One row for each model, condition and value of the limit. Without `at`, the values are round ones."""
     if limit not in LIMITS:
         raise HunklabError(f"There is no curve for {limit!r}. {nearest(limit, LIMITS)}")
     rows = [
         (curve.model, curve.condition, value, found.count, found.total, found.value, found.low, found.high)
         + (not curve.exact and value < curve.top, curve.over(value))
-        for curve in curves_of(Study(output_dir), limit)
+        for curve in curves_of(Results(source) if isinstance(source, pd.DataFrame) else Study(source), limit)
         for value in list(at) or curve.points()
         if (found := curve.resolved(value))
     ]

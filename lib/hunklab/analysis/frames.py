@@ -9,6 +9,7 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 
+from hunklab.analysis.facts import with_facts
 from hunklab.records.record import INTERNAL, Manifest, TrialRecord
 from hunklab.records.store import Store
 
@@ -35,7 +36,8 @@ _NULLABLE: dict[object, Any] = {int | None: pd.Int64Dtype(), bool | None: pd.Boo
 def load(output_dir: str | os.PathLike[str]) -> pd.DataFrame:
     """One row for each current trial, in the order of the params. What is not known is missing, never 0."""
     store = Store.existing(output_dir)
-    return to_frame(store.current_trials(), store.manifests())
+    rows = store.current_trials()
+    return with_facts(to_frame(rows, store.manifests()), store, rows)[0]
 
 
 def to_frame(trials: Sequence[TrialRecord], manifests: Sequence[Manifest] = ()) -> pd.DataFrame:

@@ -1,98 +1,39 @@
-"""One output folder, with all that a report must know before it counts anything."""
+"""Trials grouped into cells, with all that a figure or table must know before it counts anything."""
 
-import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
-import msgspec
 import numpy as np
 import pandas as pd
 
-from hunklab.analysis.frames import COLUMNS, to_frame
+from hunklab.analysis.facts import Facts, Source, distinct, was_graded, with_facts
+from hunklab.analysis.frames import to_frame
+from hunklab.analysis.labels import labelled
 from hunklab.analysis.stats import Rate, wilson
 from hunklab.analysis.validity import CellName, Problem, find_problems, find_twins
 from hunklab.errors import HunklabError, nearest
 from hunklab.reasons import Blame, Outcome
-from hunklab.records.record import Manifest
 from hunklab.records.store import Store
 
-UNRECORDED = "not recorded"
-SHORT_KEY = 12
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
-class Study:
-    """`frame` is `load`. `trials` has labels for names, and `task`, `landed`, `resolved` and `fate`."""
+class Results:
+    """A frame from `load`, whatever was done to it since.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.store = store = Store.existing(folder)
-        self.folder = store.output
-        self.rows = {row.slot: row for row in store.current_trials()}
-        manifests = store.manifests()
-        self.repos = {slug: clone for plan in manifests for slug, clone in plan.repos.items()}
-        self._run = store.last_run() or Manifest(name="", origin="run")
-        self._manifests = [m for m in manifests if m.origin != "run"] + [self._run]
-        self.name = next((m.name for m in reversed(self._manifests) if m.name), self.folder.name)
+    `trials` is that frame in order, with labels for names, and with `task`, `landed`, `resolved` and `fate`.
+    """
 
-        self._settings = {
-            model["name"]: dict(model) for plan in self._manifests for model in plan.params.get("models", ())
-        }
-        pins = store.pins()
-        current = {pin.model: pin.identity for pin in pins}
-        for pin in pins:
-            if pin.identity == current[pin.model]:
-                found = {"changed": True} if pin.changed else {"facts": pin.facts, "identity": pin.identity}
-                self._settings.setdefault(pin.model, {}).update(found)
-
-        self.frame = frame = to_frame(list(self.rows.values()), manifests)
-        labels = {c: f"{c} (oracle)" for c in frame["condition"][frame["grounding"] == "oracle"].unique()}
-        self.oracles = labels
-        self.levers = {labels.get(name, name): levers for name, levers in self._run.levers.items()}
-        self.conditions = {
-            labels.get(c["name"], c["name"]): c for c in self._run.params.get("conditions", ())
-        }
-        self.factors = {
-            labels.get(cell.condition, cell.condition): cell.factors
-            for cell in self._run.cells
-            if cell.factors
-        }
-        self.trials = frame.assign(
-            condition=frame["condition"].replace(labels),
-            task=pd.factorize(frame["instance_id"])[0],
-            landed=~frame["outcome"].isin([Outcome.REJECTED, Outcome.ERROR]),
-            resolved=frame["outcome"] == Outcome.RESOLVED,
-            fate=(frame["blame"] + ": " + frame["reason"]).fillna(frame["outcome"]),
-        )
-
-    def qualify(self, models: Iterable[str]) -> None:
-        """Put the study's name before these models' names. Call it before anything is counted."""
-        labels = {model: f"{self.name}: {model}" for model in models}
-        self.trials["model"] = self.trials["model"].replace(labels)
-        self._settings = {labels.get(model, model): value for model, value in self._settings.items()}
-
-    def check_name(self, column: str, name: str) -> None:
-        if name not in (known := set(self.frame[column].unique())):
-            raise HunklabError(f"No trial has the {column} {name!r}. {nearest(str(name), known)}".strip())
-
-    def setting(self, model: str, name: str) -> Any:
-        return self._settings.get(model, {}).get(name)
-
-    def confounded(self, model: str, condition: str) -> list[str]:
-        """Those of a cell's factors that also changed the code that it was shown."""
-        marks = (
-            self.cells[model, condition]["confounded"].dropna().unique() if condition in self.factors else ()
-        )
-        return list(dict.fromkeys(name for mark in marks for name in mark.split(", ")))
-
-    def digest(self, model: str) -> str:
-        """The server's digest; where it gives none, the key of what it did say about the model."""
-        identity = self.setting(model, "identity")
-        otherwise = f"identity {identity[:SHORT_KEY]}" if identity else UNRECORDED
-        return "+".join(_digests(self.setting(model, "facts"))) or otherwise
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.trials, self._facts = labelled(frame)
+        firsts = self.trials["study"].groupby(self.trials["cell_facts"].cat.codes).first()
+        self.sources: dict[Source, str] = {f.source: s for f, s in zip(self._facts, firsts, strict=True)}
 
     @cached_property
     def models(self) -> dict[str, pd.DataFrame]:
@@ -107,63 +48,155 @@ class Study:
         }
 
     @cached_property
-    def cell_names(self) -> list[CellName]:
-        """As the records spell them."""
-        return list(self.frame[["model", "condition"]].drop_duplicates().itertuples(index=False, name=None))
+    def facts(self) -> dict[CellName, Facts]:
+        """Where the user gave several cells one name, no one condition's settings hold for it."""
+        found = {name: self._facts_of(cell) for name, cell in self.cells.items()}
+        return {
+            name: Facts(first.source, model=first.model) if others else first
+            for name, (first, *others) in found.items()
+        }
+
+    def _facts_of(self, trials: pd.DataFrame) -> list[Facts]:
+        return [self._facts[place] for place in trials["cell_facts"].cat.codes.unique()]
+
+    @cached_property
+    def conditions(self) -> dict[str, dict[str, Any]]:
+        return {condition: facts.condition for (_, condition), facts in self.facts.items()}
+
+    @cached_property
+    def factors(self) -> dict[str, dict[str, Any]]:
+        return {condition: facts.factors for (_, condition), facts in self.facts.items() if facts.factors}
+
+    @cached_property
+    def oracles(self) -> dict[str, str]:
+        """The labels of the conditions that were shown the gold locations, by their names."""
+        labels = self.trials["condition"][self.trials["grounding"] == "oracle"].unique()
+        return {label.removesuffix(" (oracle)"): label for label in labels}
+
+    def setting(self, model: str, name: str) -> Any:
+        return self._facts_of(self.models[model])[0].model.get(name)
+
+    def digest(self, model: str) -> str:
+        return distinct(facts.model.get("digest") for facts in self._facts_of(self.models[model]))
+
+    def confounded(self, model: str, condition: str) -> list[str]:
+        """Those of a cell's factors that also changed the code that it was shown."""
+        return _confounded(self.cells[model, condition]) if condition in self.factors else []
 
     @cached_property
     def attempts(self) -> pd.DataFrame:
         """The trials, with each scored reply once: its `repaired` row holds both verdicts."""
-        return self.trials[(self.trials["origin"] != "score") | (self.trials["condition"] != "strict")]
+        twice = (self.trials["origin"] == "score") & (self.trials["condition"] == "strict")
+        return self.trials[~twice] if twice.any() and not twice.all() else self.trials
 
     @cached_property
     def graded(self) -> bool:
-        """Whether "resolved" was measured. With no usable patch at all, only the settings can tell."""
-        if self.trials["landed"].any():
-            return was_graded(self.trials)
-        return any(plan.params.get("grade") for plan in self._manifests)
+        return any(source.graded for source in self.sources)
 
     def resolved(self, trials: pd.DataFrame) -> Rate | None:
         """The resolved rate over all these trials; None where that would pass off ungraded as failed."""
-        measured = self.graded and (was_graded(trials) or not trials["landed"].any())
+        graded = all(facts.source.graded for facts in self._facts_of(trials))
+        measured = graded and (was_graded(trials) or not trials["landed"].any())
         return rate(trials, "resolved") if measured else None
 
     @cached_property
     def problems(self) -> list[Problem]:
+        settings = {model: self._facts_of(trials)[0].model for model, trials in self.models.items()}
         found = [
             problem
             for model, trials in self.models.items()
             for problem in find_problems(
                 model,
                 trials,
-                self.levers,
-                changed=bool(self.setting(model, "changed")),
-                tiers=len(self.setting(model, "tiers") or ()) or 1,
+                {name[1]: facts.levers for name, facts in self.facts.items() if name[0] == model},
+                changed=any(facts.model.get("changed") for facts in self._facts_of(trials)),
+                tiers=settings[model].get("tiers", 1),
             )
         ]
-        return [*found, *find_twins({model: self._settings.get(model, {}) for model in self.models})]
+        for _, models in self.trials[["study", "model"]].drop_duplicates().groupby("study", sort=False):
+            found += find_twins({model: settings[model] for model in models["model"]})
+        return found
+
+    @cached_property
+    def notices(self) -> list[str]:
+        """Short warnings that go onto every figure and table, since those travel without the report."""
+        return list(dict.fromkeys(self._notices()))
+
+    def _notices(self) -> Iterator[str]:
+        trials = self.trials
+        if spoiled := distinct((problem.model for problem in self.problems), ""):
+            yield f"Invalid comparison: a mechanism check failed for {spoiled}."
+        if scripted := [model for model in self.models if self.setting(model, "server") == "scripted"]:
+            yield f"Scripted replies, and no real model: {', '.join(scripted)}."
+        for source, study in self.sources.items():
+            if source.missing:
+                yield f"Unfinished: {source.missing} of {source.planned} trials of {study} have not run."
+            facts = {place: one for place, one in enumerate(self._facts) if one.source == source}
+            tasks = trials["task"][trials["cell_facts"].cat.codes.isin(facts)]
+            if len(tasks) < (whole := sum(one.trials for one in facts.values())):
+                gone = source.tasks - tasks.nunique()
+                of_tasks = f"{gone} of {source.tasks} tasks and " * (gone > 0)
+                yield f"Leaves out {of_tasks}{whole - len(tasks)} of {whole} trials of {study}."
+        if self.oracles:
+            yield f"Includes trials that were shown the gold locations: {', '.join(self.oracles.values())}."
+        if mixed := distinct((name[1] for name, c in self.cells.items() if c["grounding"].nunique() > 1), ""):
+            yield f"Mixed groundings: the code was chosen in more than one way under {mixed}."
+        if pooled := sum(len(self._facts_of(cell)) > 1 for cell in self.cells.values()):
+            yield f"Pooled: {pooled} of {len(self.cells)} cells hold trials that were run as several."
+        for experiment, part in groups(trials[trials["confounded"].notna()], "experiment"):
+            factors = ", ".join(_confounded(part))
+            yield f"Confounded: in {experiment}, {factors} also changed the code that was shown."
+        if outdated := trials["outdated"].sum():
+            made = "were made by an earlier hunklab or with another window"
+            yield f"Outdated: {outdated} of {len(trials)} trials {made}."
+        if "notice" in trials:
+            yield from map(str, trials["notice"].dropna().unique())
+
+    def origin(self, source: Source) -> dict[str, str]:
+        models = (model for (model, _), facts in self.facts.items() if facts.source == source)
+        return {
+            "study": self.sources[source],
+            **{name: getattr(source, name) for name in ("records", "commit", "hunklab")},
+            "digests": distinct(f"{model}={self.digest(model)}" for model in dict.fromkeys(models)),
+        }
+
+    @cached_property
+    def credits(self) -> list[str]:
+        """What an export came from: a line for each study."""
+        return ["; ".join(map(": ".join, self.origin(source).items())) for source in self.sources]
+
+
+class Study(Results):
+    """One output folder. `frame` is what `load` gives."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.store = store = Store.existing(folder)
+        self.folder = store.output
+        rows, manifests = store.current_trials(), store.manifests()
+        self.rows = {row.slot: row for row in rows}
+        self.repos = {slug: clone for plan in manifests for slug, clone in plan.repos.items()}
+        self.frame, self.source = with_facts(to_frame(rows, manifests), store, rows)
+        self.planned, self.missing = self.source.planned, self.source.missing
+        super().__init__(self.frame)
+        self.name = self.sources[self.source] = self.source.study
+
+    def rename(self, name: str, models: Iterable[str]) -> None:
+        """Name the study, and put that before these models' names. Call it before anything is counted."""
+        self.name = self.sources[self.source] = self.trials["study"] = self.frame["study"] = name
+        self.trials["model"] = self.trials["model"].replace({model: f"{name}: {model}" for model in models})
+
+    def check_name(self, column: str, name: str) -> None:
+        if name not in (known := set(self.frame[column].unique())):
+            raise HunklabError(f"No trial has the {column} {name!r}. {nearest(str(name), known)}".strip())
+
+    @cached_property
+    def cell_names(self) -> list[CellName]:
+        """As the records spell them."""
+        return list(self.frame[["model", "condition"]].drop_duplicates().itertuples(index=False, name=None))
 
     @property
-    def planned(self) -> int:
-        return len(self._run.cells) * len(self._run.tasks) * self._run.repeats
-
-    @cached_property
-    def missing(self) -> int:
-        """Planned trials that have no record."""
-        return max(0, self.planned - int((self.trials["origin"] == "run").sum()))
-
-    @cached_property
     def provenance(self) -> dict[str, str]:
-        """What an export came from. The records' key leaves out when and in what order they were written."""
-        values = attrgetter(*(name for name in COLUMNS if name != "key"), "extra")
-        digest = hashlib.sha256(msgspec.json.encode([values(self.rows[slot]) for slot in sorted(self.rows)]))
-        return {
-            "study": self.name,
-            "records": digest.hexdigest()[:SHORT_KEY],
-            "commit": _distinct(plan.commit for plan in self._manifests),
-            "hunklab": _distinct(plan.version for plan in self._manifests),
-            "digests": _distinct(f"{model}={self.digest(model)}" for model in self.models),
-        }
+        return self.origin(self.source)
 
 
 def open_studies(folders: Sequence[str | os.PathLike[str]]) -> list[Study]:
@@ -171,39 +204,47 @@ def open_studies(folders: Sequence[str | os.PathLike[str]]) -> list[Study]:
     if not folders:
         raise HunklabError("Name at least one output folder in `studies`.")
     studies = [Study(folder) for folder in dict.fromkeys(Path(f).expanduser().resolve() for f in folders)]
-    if len({study.name for study in studies}) < len(studies):
-        by_folder = len({study.folder.name for study in studies}) == len(studies)
-        for number, study in enumerate(studies, 1):
-            study.name = study.folder.name if by_folder else f"{study.name} ({number})"
+    choices = (
+        [study.name for study in studies],
+        [study.folder.name for study in studies],
+        [f"{study.name} ({number})" for number, study in enumerate(studies, 1)],
+    )
+    names = next(names for names in choices if len(set(names)) == len(studies))
     seen = Counter(model for study in studies for model in study.trials["model"].unique())
-    for study in studies:
-        study.qualify(model for model, count in seen.items() if count > 1)
+    for study, name in zip(studies, names, strict=True) if studies[1:] else ():
+        study.rename(name, (model for model, count in seen.items() if count > 1))
     return studies
 
 
-def notices(studies: Sequence[Study]) -> list[str]:
-    """Short warnings that go onto every figure and table, since those travel without the report."""
-    lines = []
-    for study in studies:
-        if spoiled := _distinct((problem.model for problem in study.problems), ""):
-            lines.append(f"Invalid comparison: a mechanism check failed for {spoiled}.")
-        if study.missing:
-            lines.append(
-                f"Unfinished: {study.missing} of {study.planned} trials of {study.name} have not run."
-            )
-        if study.oracles:
-            lines.append(
-                f"Includes trials that were shown the gold locations: {', '.join(study.oracles.values())}."
-            )
-        for experiment, trials in groups(study.trials[study.trials["confounded"].notna()], "experiment"):
-            factors = _distinct(name for mark in trials["confounded"].unique() for name in mark.split(", "))
-            lines.append(f"Confounded: in {experiment}, {factors} also changed the code that was shown.")
-        if outdated := study.trials["outdated"].sum():
-            lines.append(
-                f"Outdated: {outdated} of {len(study.trials)} trials of {study.name} were made by an earlier "
-                "hunklab or with another window."
-            )
-    return list(dict.fromkeys(lines))
+def together(studies: Sequence[Study]) -> Results:
+    if len(studies) == 1:
+        return studies[0]
+    results = Results(pd.concat([study.frame for study in studies]))
+    results.sources |= {study.source: study.name for study in studies if study.frame.empty}
+    return results
+
+
+def once(work: Callable[Concatenate[Results, _P], _T]) -> Callable[Concatenate[Results, _P], _T]:
+    """Keeps what several figures and tables need, for as long as their results live."""
+    done: WeakKeyDictionary[Results, dict[object, _T]] = WeakKeyDictionary()
+
+    @wraps(work)
+    def remembering(results: Results, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        known, key = done.setdefault(results, {}), (args, *kwargs.items())
+        if key not in known:
+            known[key] = work(results, *args, **kwargs)
+        return known[key]
+
+    return remembering
+
+
+def notices(studies: Sequence[Results]) -> list[str]:
+    return list(dict.fromkeys(line for study in studies for line in study.notices))
+
+
+def _confounded(trials: pd.DataFrame) -> list[str]:
+    marks = trials["confounded"].dropna().unique()
+    return list(dict.fromkeys(name for mark in marks for name in mark.split(", ")))
 
 
 def groups(trials: pd.DataFrame, column: str, sort: bool = False) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -227,10 +268,6 @@ def fates(trials: pd.DataFrame) -> dict[str, int]:
     return dict(sorted(tally(trials["fate"]).items(), key=lambda item: order.index(item[0].split(":")[0])))
 
 
-def was_graded(trials: pd.DataFrame) -> bool:
-    return bool(trials["outcome"].isin([Outcome.RESOLVED, Outcome.UNRESOLVED]).any())
-
-
 def flag(trials: pd.DataFrame, column: str, value: bool = True) -> "pd.Series[bool]":
     """Where a column that may be missing is known to have this value."""
     return (trials[column] == value).fillna(False).astype(bool)
@@ -249,16 +286,3 @@ def rate(trials: pd.DataFrame, success: "str | pd.Series[Any]") -> Rate | None:
     """The rate of a true-or-false column among the trials where it is known; None where it never is."""
     wins, sizes = per_task(trials, trials[success] if isinstance(success, str) else success)
     return wilson(wins, sizes) if len(sizes) else None
-
-
-def _distinct(values: Iterable[str | None], otherwise: str = UNRECORDED) -> str:
-    return ", ".join(dict.fromkeys(filter(None, values))) or otherwise
-
-
-def _digests(facts: Any) -> Iterator[str]:
-    """A model's digest, or each tier's in a cascade."""
-    if isinstance(facts, dict):
-        if facts.get("digest"):
-            yield str(facts["digest"]).removeprefix("sha256:")[:SHORT_KEY]
-        for value in facts.values():
-            yield from _digests(value)

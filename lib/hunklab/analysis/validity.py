@@ -10,7 +10,6 @@ import pandas as pd
 from hunklab.reasons import Outcome
 
 CellName = tuple[str, str]  # model, condition
-_HOW_ASKED = ("base_url", "max_tokens", "window", "temperature", "top_p", "extra_body", "tiers")
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,6 @@ def find_problems(
 def find_twins(models: Mapping[str, Mapping[str, Any]]) -> Iterator[Problem]:
     """One model under two names, as from a server that holds one and answers to any name."""
     for (first, one), (second, other) in permutations(models.items(), 2):
-        alike = all(one.get(name) == other.get(name) for name in ("identity", *_HOW_ASKED))
-        names = {settings.get("model") or settings.get("name") for settings in (one, other)}
-        if one.get("identity") and alike and len(names) > 1:
+        alike = "weights" in one and one["weights"] == other.get("weights")
+        if alike and one["asked_for"] != other["asked_for"]:
             yield Problem(first, (), f"the server holds the same weights for {second}")

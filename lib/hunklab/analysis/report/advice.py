@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from hunklab.analysis.report.table import listed
+from hunklab.analysis.report.values import listed
 from hunklab.analysis.study import Study, flag, losses, tally
 from hunklab.reasons import Blame, Outcome, Reason
 

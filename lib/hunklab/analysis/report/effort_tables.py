@@ -1,20 +1,23 @@
 """Tables of what the trials took: time, tokens, money, retries, repairs, tiers and rounds."""
 
-from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from hunklab.analysis.facts import UNRECORDED
 from hunklab.analysis.frames import cache_share
-from hunklab.analysis.report.outcome_tables import cell_rows
-from hunklab.analysis.report.table import Number, Row, listed, number
-from hunklab.analysis.study import UNRECORDED, Study, flag, groups, rate, tally
+from hunklab.analysis.report.outcome_tables import cell_rows, last_tier
+from hunklab.analysis.report.table import Table, table
+from hunklab.analysis.report.values import Number, Row, listed, number
+from hunklab.analysis.study import Results, flag, groups, rate, tally
 from hunklab.reasons import Outcome, Reason
+
+TIMES = ["repo", "reason", "latency_s", "call_latencies_s", "queue_s"]
 
 
 def call_latencies(trials: pd.DataFrame) -> np.ndarray:
-    return np.fromiter(chain.from_iterable(trials["call_latencies_s"]), float)
+    return np.fromiter(chain.from_iterable(trials["call_latencies_s"].to_numpy()), float)
 
 
 def timeouts(trials: pd.DataFrame) -> int:
@@ -39,39 +42,53 @@ def _latency(trials: pd.DataFrame) -> Row:
     }
 
 
-def latency_by_repository(study: Study) -> Iterator[Row]:
-    for model, trials in study.models.items():
-        if is_timed(trials):
-            for repo, part in groups(trials, "repo", sort=True):
-                yield {"Model": model, "Repository": repo} | _latency(part)
+@table
+def latency(results: Results) -> Table:
+    rows = [
+        {"Model": model, "Repository": repo} | _latency(part)
+        for model, trials in results.models.items()
+        if is_timed(trials)
+        for repo, part in groups(trials[TIMES], "repo", sort=True)
+    ]
+    caption = (
+        "Model time for a trial and for a call, by repository, over all conditions. Timeouts are counted "
+        "and never averaged in."
+    )
+    return Table(caption, rows)
 
 
-def latency_by_condition(study: Study) -> Iterator[Row]:
-    return (row | _latency(cell) for row, cell in cell_rows(study) if is_timed(cell))
+@table
+def latency_conditions(results: Results) -> Table:
+    rows = [row | _latency(cell) for row, cell in cell_rows(results) if is_timed(cell)]
+    return Table("Model time by condition.", rows)
 
 
-def retries(study: Study) -> Iterator[Row]:
-    retried = study.trials[flag(study.trials, "retry_attempted")]
-    retried = retried.assign(first_reason=retried["first_reason"].fillna(UNRECORDED))
-    lasts = tally(retried["reason"][~retried["landed"]])
+@table
+def retries(results: Results) -> Table:
+    trials = results.trials[["model", "task", "landed", "reason", "first_reason"]]
+    retried = trials[flag(results.trials, "retry_attempted")].fillna({"first_reason": UNRECORDED})
+    lasts, rows = tally(retried["reason"][~retried["landed"]]), []
     for model, trials in groups(retried, "model"):
         for first, part in groups(trials, "first_reason", sort=True):
+            ends = part["reason"][~part["landed"]]
             row: Row = {"Model": model, "First reason": first, "Recovered": rate(part, "landed")}
-            ends = tally(part["reason"][~part["landed"]])
-            yield row | {f"→ {last}": ends.get(last, 0) for last in lasts}
+            row["Else ended as"], counts = listed(ends, most=2), tally(ends)
+            rows.append(row | {f"→ {last}": counts.get(last, 0) for last in lasts})
+    caption = "Retried trials, from the first attempt's reason to the trial's." + last_tier(results)
+    return Table(caption, rows, extra=[f"→ {last}" for last in lasts], summary=["Else ended as"])
 
 
-def repairs(study: Study) -> Iterator[Row]:
-    for model, trials in groups(study.attempts, "model"):
-        kinds = trials[["repairs", "landed", "resolved"]].explode("repairs")
-        for kind, part in groups(kinds.reset_index().drop_duplicates(), "repairs", sort=True):
-            yield {
-                "Model": model,
-                "Repair": kind,
-                "Replies": len(part),
-                "Landed": int(part["landed"].sum()),
-                "Resolved": int(part["resolved"].sum()) if study.resolved(trials) else None,
-            }
+@table
+def repairs(results: Results) -> Table:
+    rows: list[Row] = []
+    few = results.attempts[["model", "task", "outcome", "cell_facts", "repairs", "landed", "resolved"]]
+    for model, trials in groups(few, "model"):
+        kinds, graded = trials[["repairs", "landed", "resolved"]].explode("repairs"), results.resolved(trials)
+        for kind, part in groups(kinds.dropna().reset_index().drop_duplicates(), "repairs", sort=True):
+            row: Row = {"Model": model, "Repair": kind, "Replies": len(part)}
+            resolved = int(part["resolved"].sum()) if graded else None
+            rows.append(row | {"Landed": int(part["landed"].sum()), "Resolved": resolved})
+    return Table("What repair forgave, or would have. A reply may need several kinds.", rows)
 
 
 def total_cost(trials: pd.DataFrame, column: str = "cost", per: int = 1) -> Number | None:
@@ -82,11 +99,13 @@ def total_cost(trials: pd.DataFrame, column: str = "cost", per: int = 1) -> Numb
     return number(cost.sum() / per, lower_bound=bound) if priced and per else None
 
 
-def tokens(study: Study) -> Iterator[Row]:
-    for row, cell in cell_rows(study):
+@table
+def tokens(results: Results) -> Table:
+    rows = []
+    for row, cell in cell_rows(results):
         if cell["calls"].notna().any():
             share = cache_share(*cell[["cached_tokens", "prompt_tokens"]].dropna().sum())
-            yield row | {
+            row |= {
                 "Calls": int(cell["calls"].sum()),
                 "Reused": int(cell["reused_calls"].sum()) if cell["reused_calls"].count() else None,
                 "Prompt": number(cell["prompt_tokens"].mean(), 0),
@@ -96,32 +115,47 @@ def tokens(study: Study) -> Iterator[Row]:
                 "Cost": total_cost(cell),
                 "Cost per resolved": total_cost(cell, per=int(cell["resolved"].sum())),
             }
+            rows.append(row)
+    caption = (
+        "Calls in all, mean tokens for a trial, the share of prompt tokens read from the server's cache, "
+        "and cost where the params give prices. A reused call counts in each cell; ≥ is a lower bound."
+    )
+    return Table(caption, rows, extra=["Reused"])
 
 
-def tiers(study: Study) -> Iterator[Row]:
-    for row, cell in cell_rows(study):
-        for tier, part in groups(cell, "tier", sort=True):
-            yield row | {
-                "Tier": tier,
-                "Ended here": rate(cell, cell["tier"] == tier),
-                "Patch lands": rate(part, "landed"),
-                "Resolved": study.resolved(part),
-                "Cost": total_cost(part),
-            }
+@table
+def tiers(results: Results) -> Table:
+    rows = [
+        row
+        | {
+            "Tier": tier,
+            "Ended here": rate(cell, cell["tier"] == tier),
+            "Patch lands": rate(part, "landed"),
+            "Resolved": results.resolved(part),
+            "Cost": total_cost(part),
+        }
+        for row, cell in cell_rows(results)
+        if cell["tier"].count()
+        for tier, part in groups(cell, "tier", sort=True)
+    ]
+    caption = "The tier that gave each result. Cost includes the tiers below."
+    return Table(caption, rows, keys=3, extra=["Patch lands"] * results.graded)
 
 
-def agents(study: Study) -> Iterator[Row]:
-    means = ("rounds", "actions", "syntactic_checks", "executing_checks", "parser_suspects")
-    for row, cell in cell_rows(study):
+@table
+def agents(results: Results) -> Table:
+    means, rows = ["rounds", "actions", "syntactic_checks", "executing_checks", "parser_suspects"], []
+    for row, cell in cell_rows(results):
         if cell["rounds"].notna().any():
-            ended = cell[cell["outcome"] != Outcome.ERROR]
+            ended, counts = cell[means][cell["outcome"] != Outcome.ERROR], tally(cell["outcome"])
             row |= {name.replace("_", " ").capitalize(): number(ended[name].mean(), 1) for name in means}
-            yield row | {
-                "Empty patch": int((cell["outcome"] == Outcome.REJECTED).sum()),
-                "Wrong patch": int((cell["outcome"] == Outcome.UNRESOLVED).sum())
-                if study.resolved(cell)
-                else None,
+            row |= {
+                "Empty patch": counts.get(Outcome.REJECTED, 0),
+                "Wrong patch": counts.get(Outcome.UNRESOLVED, 0) if results.resolved(cell) else None,
                 "Error": len(cell) - len(ended),
                 "Ended by": listed(cell["stop"]),
                 "Dialects": listed(cell["dialects"]),
             }
+            rows.append(row)
+    caption = "Agents: means for a trial that met no error, then counts of trials."
+    return Table(caption, rows, extra=["Syntactic checks", "Executing checks", "Parser suspects", "Dialects"])

@@ -1,23 +1,22 @@
 """The score along each factor, and what won the losses of each recorded blame."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import cycle
 from typing import Any
 
-from matplotlib import colormaps
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-from hunklab.analysis.findings import WORDS, examined
-from hunklab.analysis.report.canvas import LINE, MUTED, SIZE, Canvas, Fill, drawable, fit, measure
-from hunklab.analysis.report.cell_figures import PITCH
-from hunklab.analysis.report.experiment_tables import level
-from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Study, rate, tally
+from hunklab.analysis.findings import WORDS
+from hunklab.analysis.report.experiment_tables import examined_studies, level
+from hunklab.analysis.report.figure import Legend, Options, figure
+from hunklab.analysis.report.marks import Fill, bars, label, looks, room, short_names
+from hunklab.analysis.study import Results, groups, rate, tally
+from hunklab.analysis.validity import CellName
+from hunklab.errors import HunklabError
 from hunklab.reasons import Blame, Outcome
 from hunklab.records import findings as found
 
-_HEIGHT = 1.25  # inches, of a plot
 _FILLS = {
     found.REPAIR: Fill.of(Blame.PARSER),
     found.MAX_TOKENS: Fill.of(Blame.BUDGET),
@@ -30,95 +29,84 @@ _FILLS = {
 }
 
 
-@dataclass(frozen=True)
-class _Panel:
-    title: str
-    factor: str
-    levels: list[str]
-    ordered: bool
-    # For each model and value of the other factors: level -> its rate, and whether it is confounded.
-    series: dict[str, dict[str, tuple[Rate, bool]]]
+def _varied(results: Results) -> dict[tuple[str, str], dict[CellName, Any]]:
+    """For each experiment and factor with several values: each cell's value."""
+    values: dict[tuple[str, str], dict[CellName, Any]] = defaultdict(dict)
+    for name, facts in results.facts.items():
+        for factor, value in facts.factors.items():
+            values[results.cells[name]["experiment"].iloc[0], factor][name] = value
+    return {name: cells for name, cells in values.items() if len(set(map(level, cells.values()))) > 1}
 
 
-def _panels(study: Study) -> Iterator[_Panel]:
-    values: dict[tuple[str, str], list[Any]] = defaultdict(list)
-    series: dict[tuple[str, str], dict[str, Any]] = defaultdict(lambda: defaultdict(dict))
-    for (model, condition), cell in study.cells.items():
-        factors = study.factors.get(condition, {})
-        score = factors and (study.resolved(cell) if study.graded else rate(cell, "landed"))
-        for name, value in factors.items():
-            panel = (cell["experiment"].iloc[0], name)
-            label = ", ".join([model, *(f"{k}={level(v)}" for k, v in factors.items() if k != name)])
-            values[panel].append(value)
-            if score:
-                series[panel][label][level(value)] = (score, name in study.confounded(model, condition))
-    for (experiment, name), seen in values.items():
-        ordered = all(type(value) in (int, float) for value in seen)
-        levels = list(dict.fromkeys(map(level, sorted(seen) if ordered else seen)))
-        if len(levels) > 1:
-            title = f"{experiment}: % {'resolved' if study.graded else 'of patches that land'}"
-            yield _Panel(title, name, levels, ordered, series[experiment, name])
+def _panels(results: Results) -> dict[str, Options]:
+    return {f"{e}: {factor}": {"experiment": e, "factor": factor} for e, factor in _varied(results)}
 
 
-def has_factors(studies: Sequence[Study]) -> bool:
-    return any(next(_panels(study), None) for study in studies if study.factors)
+def _series(results: Results, cell: CellName, factor: str) -> str:
+    held = (f"{name}={level(value)}" for name, value in results.facts[cell].factors.items() if name != factor)
+    return ", ".join([cell[0], *held])
 
 
-def draw_factors(canvas: Canvas, studies: Sequence[Study]) -> None:
-    for panel in (panel for study in studies for panel in _panels(study)):
-        canvas.paragraph(panel.title, bold=True)
-        left, top = canvas.left + 0.3, canvas.y + 0.06
-        width = canvas.right - left
-        axes = canvas.axes(left, top, width, _HEIGHT)
-        axes.yaxis.set_visible(True)
-        axes.grid(False, axis="x")
-        axes.grid(True, axis="y")
-        axes.tick_params(axis="y", length=0, labelsize=SIZE - 0.5, colors=MUTED)
-        axes.set(xlim=(-0.5, len(panel.levels) - 0.5), ylim=(-4, 104), yticks=range(0, 101, 25))
-        labels = [drawable(fit(name, width / len(panel.levels) - 0.05)) for name in panel.levels]
-        axes.set_xticks(range(len(labels)), labels)
-        looks: dict[str, Any] = {}
-        styles = zip(cycle(map(colormaps["tab10"], range(10))), cycle("osD^vP<"))
-        for place, ((label, points), (colour, marker)) in enumerate(
-            zip(panel.series.items(), styles, strict=False)
-        ):
-            looks[label] = {"color": colour, "marker": marker, "markersize": 3.6, "mew": 0.7}
-            shift = (place - (len(panel.series) - 1) / 2) * min(0.06, 0.6 / len(panel.series))
-            at = {x + shift: points[name] for x, name in enumerate(panel.levels) if name in points}
-            if panel.ordered:
-                axes.plot(list(at), [100 * r.value for r, _ in at.values()], color=colour, linewidth=0.8)
-            for x, (score, confounded) in at.items():
-                axes.vlines(x, 100 * score.low, 100 * score.high, color=colour, linewidth=0.6)
-                axes.plot(x, 100 * score.value, mfc="white" if confounded else colour, **looks[label])
-        canvas.y = top + _HEIGHT + 0.18
-        canvas.text(left + width / 2, canvas.y + LINE / 2, panel.factor, ha="center", color=MUTED)
-        canvas.y += LINE
-        if any(confounded for points in panel.series.values() for _, confounded in points.values()):
-            hollow = {"color": MUTED, "marker": "o", "markersize": 3.6, "mew": 0.7, "mfc": "white"}
-            looks["confounded: other code was shown"] = hollow
-        canvas.legend(looks)
-        canvas.y += 0.08
+@figure("The score along each factor, with all else held, and with 95% intervals.", _varied, _panels)
+def factors(results: Results, ax: Axes, *, factor: str = "", experiment: str = "") -> Legend:
+    """One `ax` holds one `factor` of one `experiment`: name them if there are several."""
+    varied = _varied(results)
+    chosen = [name for name in varied if experiment in ("", name[0]) and factor in ("", name[1])]
+    if len(chosen) != 1:
+        known = "; ".join(f"experiment={e!r}, factor={f!r}" for e, f in varied)
+        raise HunklabError(f"Choose one of these: {known}.")
+    values, factor = varied[chosen[0]], chosen[0][1]
+    ordered = all(type(value) in (int, float) for value in values.values())
+    levels = list(dict.fromkeys(map(level, sorted(values.values()) if ordered else values.values())))
+    everywhere = dict.fromkeys(
+        _series(results, cell, f) for (_, f), cells in varied.items() for cell in cells
+    )
+    style = dict(zip(everywhere, looks(), strict=False))
+    series: dict[str, list[CellName]] = defaultdict(list)
+    for cell in sorted(values, key=lambda cell: levels.index(level(values[cell]))):
+        series[_series(results, cell, factor)].append(cell)
+    entries = {}
+    hollow: Options = {"mfc": ax.get_facecolor(), "linestyle": ""}
+    for place, (name, cells) in enumerate(series.items()):
+        shift, look = (place - (len(series) - 1) / 2) * min(0.06, 0.6 / len(series)), style[name]
+        trials = [results.cells[cell] for cell in cells]
+        scores = [results.resolved(one) if results.graded else rate(one, "landed") for one in trials]
+        points = [
+            (c, levels.index(level(values[c])) + shift, s) for c, s in zip(cells, scores, strict=True) if s
+        ]
+        xs, ys = [x for _, x, _ in points], [100 * s.value for *_, s in points]
+        ax.vlines(
+            xs, [100 * s.low for *_, s in points], [100 * s.high for *_, s in points], color=look["color"]
+        )
+        (entries[name],) = ax.plot(xs, ys, linestyle="-" if ordered else "", **look)
+        for cell, x, score in points:
+            if factor in results.confounded(*cell):
+                ax.plot(x, 100 * score.value, **look, **hollow)
+    if any(factor in results.confounded(*cell) for cell in values):
+        entries["hollow: confounded"] = Line2D([], [], marker="o", color=mpl.rcParams["text.color"], **hollow)
+    ax.set_xticks(range(len(levels)), map(label, short_names(levels, (room(ax) - 0.6) / len(levels))))
+    ax.set(xlim=(-0.5, len(levels) - 0.5), ylim=(-3, 103), xlabel=label(factor))
+    ax.set_ylabel(label("Resolved (%)" if results.graded else "Patch lands (%)"))
+    ax.grid(True, axis="y")
+    return entries
 
 
-def has_findings(studies: Sequence[Study]) -> bool:
-    return any(study.trials["why_finding"].count() for study in studies)
-
-
-def draw_why(canvas: Canvas, studies: Sequence[Study]) -> None:
-    seen: set[str] = set()
-    start = canvas.left + max(measure(blame) for blame in Blame) + 0.08
-    for study in (study for study in studies if has_findings([study])):
-        lost = examined(study.trials)
-        canvas.paragraph(f"{study.name}: losses by recorded blame, and what was found", bold=True)
-        sizes = tally(lost["blame"])
-        end = canvas.right - measure(f"n={max(sizes.values())}") - 0.06
-        for blame in (blame for blame in Blame if blame in sizes):
-            counts, y = tally(lost["why_finding"][lost["blame"] == blame]), canvas.y + PITCH / 2
-            canvas.text(start - 0.06, y, blame, ha="right")
-            parts = [(_FILLS[name], counts.get(name, 0)) for name in WORDS]
-            canvas.bar(start, y, (end - start) / max(sizes.values()), parts)
-            canvas.text(canvas.right, y, f"n={sizes[blame]}", ha="right", color=MUTED)
-            canvas.y += PITCH
-            seen.update(counts)
-    labels = {found.MODEL: "stays with the model", found.UNKNOWN: "not known"}
-    canvas.legend({labels.get(name, f"won by {name}"): _FILLS[name] for name in WORDS if name in seen})
+@figure(
+    "What won the lost trials when they were made again, by recorded blame. No score counts these wins.",
+    lambda results: results.trials["why_finding"].count(),
+)
+def why(results: Results, ax: Axes) -> Legend:
+    counts = {
+        (model, f"blame: {blame}"): tally(lost["why_finding"][lost["blame"] == blame])
+        for model, lost in groups(examined_studies(results), "model")
+        for blame in Blame
+        if (lost["blame"] == blame).any()
+    }
+    names = {found.MODEL: "stays with the model", found.UNKNOWN: "not known"}
+    parts = {
+        names.get(name, f"won by {name}"): (_FILLS[name], [row.get(name, 0) for row in counts.values()])
+        for name in WORDS
+    }
+    entries = bars(ax, list(counts), parts)
+    ax.set_xlabel(ax.get_xlabel().replace("trials", "lost trials"))
+    return entries

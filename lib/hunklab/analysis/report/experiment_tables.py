@@ -1,15 +1,15 @@
-"""Tables of factors, samples and interventions. Each function gives the rows for one study."""
+"""Tables of factors, samples and interventions."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from hunklab.analysis.findings import blame_held, examined, shares
 from hunklab.analysis.report.outcome_tables import cell_rows
-from hunklab.analysis.report.table import Number, Row
+from hunklab.analysis.report.table import Table, table
+from hunklab.analysis.report.values import Number, Row
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Study, flag, groups, losses, rate, tally
+from hunklab.analysis.study import Results, flag, groups, losses, rate, tally
 from hunklab.reasons import Blame, Outcome
 from hunklab.records.findings import UNKNOWN
 
@@ -21,24 +21,28 @@ def level(value: Any) -> str:
     return "default" if value is None else str(value).lower().removesuffix(".0")
 
 
-def factors(study: Study) -> Iterator[Row]:
-    names = dict.fromkeys(name for values in study.factors.values() for name in values)
-    for (model, condition), cell in study.cells.items():
-        if values := study.factors.get(condition):
+@table
+def factors(results: Results) -> Table:
+    names, rows = dict.fromkeys(name for facts in results.facts.values() for name in facts.factors), []
+    for (model, condition), cell in results.cells.items():
+        if values := results.facts[model, condition].factors:
             row: Row = {"Model": model, "Experiment": cell["experiment"].iloc[0]} | dict.fromkeys(names)
             for name, value in values.items():
                 row[name] = Number(value, level(value)) if type(value) in (int, float) else level(value)
-            yield row | {
-                "Resolved": study.resolved(cell),
+            row |= {
+                "Resolved": results.resolved(cell),
                 "Patch lands": rate(cell, "landed"),
                 "Lost to a budget": losses(cell)[Blame.BUDGET],
-                "Confounded": ", ".join(study.confounded(model, condition)) or None,
+                "Confounded": ", ".join(results.confounded(model, condition)) or None,
             }
+            rows.append(row)
+    caption = "Outcomes by the value of each factor. A confounded one also changed the code that was shown."
+    return Table(caption, rows, keys=2 + len(names), above=1)
 
 
-def selection(study: Study, cell: pd.DataFrame) -> dict[str, Rate | None]:
+def selection(results: Results, cell: pd.DataFrame) -> dict[str, Rate | None]:
     """Over all attempted trials. An official verdict says nothing of the draws that were not chosen."""
-    if not (cell["samples"] > 1).any() or not (chosen := study.resolved(cell)):
+    if not (cell["samples"] > 1).any() or not (chosen := results.resolved(cell)):
         return {}
     graded = cell[cell["outcome"].isin([Outcome.RESOLVED, Outcome.UNRESOLVED])]
     others = {"first": "first_resolved", "best": "any_resolved"}
@@ -48,33 +52,60 @@ def selection(study: Study, cell: pd.DataFrame) -> dict[str, Rate | None]:
     }
 
 
-def samples(study: Study) -> Iterator[Row]:
-    for row, cell in cell_rows(study):
-        if rates := selection(study, cell):
+@table
+def samples(results: Results) -> Table:
+    rows = []
+    for row, cell in cell_rows(results):
+        if rates := selection(results, cell):
             chosen, best = rates["chosen"], rates["best"]
-            yield row | {
+            row |= {
                 "Draws": int(cell["samples"].max()),
                 "First": rates["first"],
                 "Chosen": chosen,
                 "Best possible": best,
                 "Lost by the selector": best.count - chosen.count if best and chosen else None,
             }
+            rows.append(row)
+    caption = "Trials resolved by the first draw, by the one chosen with no hidden test, and by any draw."
+    return Table(caption, rows, extra=["Lost by the selector"])
 
 
-def why(study: Study) -> Iterator[Row]:
-    lost = examined(study.trials)
-    seen = [name for name, share in shares(study.trials).items() if share.count]
-    for model, trials in groups(lost, "model"):
-        for condition, cell in groups(trials, "condition"):
-            yield {"Model": model, "Condition": condition} | _found(cell, seen)
+@table
+def why(results: Results) -> Table:
+    lost, seen = _examined(results)
+    rows = [
+        {"Model": model, "Condition": condition} | _found(cell, seen)
+        for model, trials in groups(lost, "model")
+        for condition, cell in groups(trials, "condition")
+    ]
+    return Table("Lost trials by the intervention that wins them. No score counts these wins.", rows)
 
 
-def why_blame(study: Study) -> Iterator[Row]:
-    lost = examined(study.trials)
-    seen = [name for name, share in shares(study.trials).items() if share.count]
-    for blame in Blame:
-        if len(part := lost[lost["blame"] == blame]):
-            yield {"Study": study.name, "Recorded blame": str(blame)} | _found(part, seen)
+@table
+def why_blame(results: Results) -> Table:
+    lost, seen = _examined(results)
+    rows = [
+        {"Study": study, "Recorded blame": str(blame)} | _found(part, seen)
+        for study, trials in groups(lost, "study")
+        for blame in Blame
+        if len(part := trials[trials["blame"] == blame])
+    ]
+    caption = (
+        "Findings by recorded blame. The harness's is borne out where removing its obstacle wins the "
+        "trial, and the model's where a fresh draw loses too."
+    )
+    return Table(caption, rows)
+
+
+def _examined(results: Results) -> tuple[pd.DataFrame, list[str]]:
+    lost = examined_studies(results)
+    return lost, [name for name, share in shares(lost).items() if share.count]
+
+
+def examined_studies(results: Results) -> pd.DataFrame:
+    """The losses of the studies that `why` has seen."""
+    trials = results.trials
+    return examined(trials[trials["study"].isin(trials["study"][trials["why_finding"].notna()])])
 
 
 def _found(lost: pd.DataFrame, seen: list[str]) -> Row:

@@ -6,10 +6,10 @@ import pandas as pd
 
 from hunklab.analysis import findings
 from hunklab.analysis.report.advice import MAIN_POINTS, advise, verdict
-from hunklab.analysis.report.effort_tables import timeouts, total_cost
+from hunklab.analysis.report.effort_tables import TIMES, timeouts, total_cost
 from hunklab.analysis.report.experiment_tables import selection
 from hunklab.analysis.report.latex import key
-from hunklab.analysis.report.table import Value, number
+from hunklab.analysis.report.values import Value, number
 from hunklab.analysis.stats import Rate
 from hunklab.analysis.study import Study, groups, losses, rate, tally
 from hunklab.power import ALPHA, fewest_tasks
@@ -46,7 +46,7 @@ def all_numbers(studies: Sequence[Study], sentences: Mapping[str, str]) -> dict[
         values |= {(*prefix, *parts): value for parts, value in _of_trials(study, study.attempts, "spent")}
         for model, trials in groups(study.attempts, "model"):
             values |= {(model, *parts): value for parts, value in _of_trials(study, trials, "spent")}
-            for repo, part in groups(trials, "repo", sort=True):
+            for repo, part in groups(trials[TIMES], "repo", sort=True):
                 values |= {(model, "repo", repo, name): value for name, value in _latency(part).items()}
         for name, cell in study.cells.items():
             values |= {(*name, *parts): value for parts, value in _of_trials(study, cell, "cost")}

@@ -7,7 +7,7 @@ from hunklab.analysis.findings import sentences
 from hunklab.analysis.report.advice import MAIN_POINTS, advise, verdict
 from hunklab.analysis.report.latex import one_line
 from hunklab.analysis.report.outcome_tables import outcomes
-from hunklab.analysis.report.table import Table, listed, text
+from hunklab.analysis.report.values import listed, text
 from hunklab.analysis.study import Study, notices
 from hunklab.views import aligned, printable
 
@@ -19,7 +19,7 @@ def summary_text(output_dir: str | os.PathLike[str]) -> str:
     lines = [_wrapped(f"{study.name}: {verdict(study)}")]
     lines += [_wrapped(notice, "! ") for notice in (*notices([study]), *map(str, study.problems))]
     if study.cells:
-        table = Table("", list(outcomes(study)))
+        table = outcomes(study, "all")
         lines += [
             "",
             *aligned([name, *(_plain(text(row.get(name))) for row in table.rows)] for name in table.columns),

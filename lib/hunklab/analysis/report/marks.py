@@ -1,0 +1,180 @@
+"""Text, rows, bars and markers for the figures, sized by the rcParams in force."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import cycle, groupby
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.textpath import text_to_path
+
+from hunklab.analysis.report import latex
+from hunklab.analysis.study import Results
+from hunklab.analysis.validity import CellName
+from hunklab.reasons import Blame
+from hunklab.views import INK, colour, ink_on, lightness
+
+BAR = 0.82  # of a row
+_HATCHES = ("", "xxxx", "++++", "////", "----", "||||", "....", "\\" * 4)  # one for each blame
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
+_MARKERS = "osD^vPX<>"
+
+
+@lru_cache(maxsize=32)
+def _glyphs(files: tuple[str, ...]) -> frozenset[int]:
+    return frozenset().union(*(get_font(file).get_charmap() for file in files))
+
+
+def _drawable(words: str) -> str:
+    words = latex.one_line(words)
+    if words.isascii() and words.isprintable():
+        return words
+    known = _glyphs(tuple(findfont(FontProperties(family=[name])) for name in mpl.rcParams["font.family"]))
+    return "".join(c if ord(c) in known and c.isprintable() else latex.code_point(c) for c in words)
+
+
+def label(words: str) -> str:
+    """Text that matplotlib sets as it is: no mathematics, no TeX and no empty box."""
+    if mpl.rcParams["text.usetex"]:
+        return latex.escape(words)
+    return _drawable(words).replace("$", r"\$") if mpl.rcParams["text.parse_math"] else _drawable(words)
+
+
+def inches(size: Any) -> float:
+    """The type size that this key of rcParams sets."""
+    return FontProperties(size=mpl.rcParams[size]).get_size_in_points() / 72
+
+
+@lru_cache(maxsize=4096)
+def _points(words: str, font: FontProperties) -> float:
+    return float(text_to_path.get_text_width_height_descent(words, font, False)[0])
+
+
+def measure(words: str, size: Any = "ytick.labelsize", bold: bool = False) -> float:
+    font = FontProperties(size=mpl.rcParams[size], weight="bold" if bold else None)
+    return _points(_drawable(words), font) / 72
+
+
+def shortened(words: str, space: float, size: Any = "ytick.labelsize", bold: bool = False) -> str:
+    """In the middle, since names tend to differ at their ends."""
+    words = shown = latex.one_line(words)
+    keep = min(len(words), 200) // 2
+    while keep > 4 and measure(shown, size, bold) > space:
+        keep -= 1
+        shown = f"{words[:keep]}...{words[-keep:]}"
+    return shown
+
+
+def room(ax: Axes) -> float:
+    """The inches across these axes and their labels."""
+    parent, spec = ax.figure, ax.get_subplotspec()
+    if spec is None:
+        return float(ax.bbox.width / parent.dpi)
+    share = spec.get_position(parent).width / (parent.subplotpars.right - parent.subplotpars.left)  # type: ignore[arg-type]
+    return float(min(share, 1) * parent.bbox.width / parent.dpi)
+
+
+def short_names(names: Sequence[str], space: float) -> list[str]:
+    """Whole, where shortening would make two alike."""
+    short = [shortened(name, space) for name in names]
+    return short if len(set(short)) == len(set(names)) else list(names)
+
+
+def rows(ax: Axes, names: Sequence[CellName], beside: Sequence[str] = ()) -> tuple[np.ndarray, float]:
+    """Labels a row for each (group, name), with `beside` at its right. Gives their y, and the inches left."""
+    ys, heads, space = [], {}, room(ax)
+    labels = short_names([name for _, name in names], 0.36 * space)
+    y = 0.0
+    for group, members in groupby(names, lambda name: name[0]):
+        if group:
+            heads[y + 0.2] = group
+            y += 1.2
+        for _ in members:
+            ys.append(y)
+            y += 1
+    ax.set_yticks(ys, list(map(label, labels)))
+    ax.set_ylim(y - 0.35, -0.55)
+    ax.tick_params(axis="y", which="both", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(False, axis="y")
+    space -= max(map(measure, labels)) + max(map(measure, beside), default=0) + 0.25
+    style: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center_baseline"}
+    style["size"] = mpl.rcParams["ytick.labelsize"]
+    for y, group in heads.items():
+        backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 0.5}
+        words = label(shortened(group, space, bold=True))
+        ax.text(0, y, words, weight="bold", bbox=backing, in_layout=False, **style)
+    for y, words in zip(ys, beside, strict=False):
+        ax.text(1.03, y, label(words), **style)
+    return np.array(ys), space
+
+
+def cell_names(results: Results, ax: Axes) -> list[CellName]:
+    """Conditions under their models; or the models alone, where they fit and share one condition."""
+    cells, space = list(results.cells), 0.36 * room(ax)
+    models, conditions = zip(*cells, strict=True)
+    if len(set(conditions)) == 1 < len(models) and max(map(measure, models)) <= space:
+        return [("", model) for model in models]
+    names = dict(zip(conditions, conditions, strict=True))
+    for condition in names if max(map(measure, names)) > space else ():
+        for factor in results.factors.get(condition, ()):  # its values tell the rows apart
+            names[condition] = names[condition].replace(f" {factor}=", " ", 1)
+    return [(model, names[condition]) for model, condition in cells]
+
+
+@dataclass(frozen=True)
+class Fill:
+    colour: str
+    hatch: str = ""
+
+    @classmethod
+    def of(cls, name: str, variant: int = 0) -> "Fill":
+        """Of a blame or an outcome. Each has a hatch too, for grey print; its variants are paler."""
+        first = list(map(str, Blame)).index(name) if name in list(Blame) else 0
+        paler = 1 - (1 - np.array(to_rgb(colour(name)))) * 0.72**variant
+        return cls(to_hex(tuple(paler)), _HATCHES[(first + variant) % len(_HATCHES)])
+
+
+def bars(ax: Axes, names: Sequence[CellName], parts: Mapping[str, tuple[Fill, Any]]) -> dict[str, Artist]:
+    """A bar of 100% for each row, from each part's count in each row. A count that fits is written on it."""
+    counts = np.array([found for _, found in parts.values()], int)
+    totals = counts.sum(axis=0)
+    alike = len(set(totals)) == 1
+    ys, space = rows(ax, names, () if alike else [f"n = {total}" for total in totals])
+    ends = 100 * counts.cumsum(axis=0) / totals
+    size, entries = 0.9 * inches("ytick.labelsize"), dict[str, Artist]()
+    for (name, (fill, _)), part, rights in zip(parts.items(), counts, ends, strict=True):
+        boxes, pale = [], lightness(fill.colour) > 0.7
+        for y, count, left, right in zip(ys, part, rights - 100 * part / totals, rights, strict=True):
+            if count:
+                boxes.append(
+                    [(left, y - BAR / 2), (right, y - BAR / 2), (right, y + BAR / 2), (left, y + BAR / 2)]
+                )
+            if count and (0.65 * len(str(count)) + 0.8) * size < (right - left) / 100 * space:
+                backing = {"facecolor": fill.colour, "linewidth": 0, "pad": 0.4} if fill.hatch else None
+                style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "in_layout": False}
+                ink = ink_on(fill.colour)
+                ax.text((left + right) / 2, y, str(count), color=ink, size=72 * size, bbox=backing, **style)
+        if boxes:
+            look: dict[str, Any] = {"hatch": fill.hatch or None, "hatchcolor": INK if pale else "white"}
+            shapes = PolyCollection(boxes, facecolor=fill.colour, edgecolor=INK, linewidth=0.3, **look)
+            entries[name] = ax.add_collection(shapes, autolim=False)
+            shapes.set(clip_on=False, in_layout=False)
+    ax.set_xlim(0, 100)
+    ax.grid(False)
+    ax.set_xlabel(label("Share of trials (%)" + f", n = {totals[0]}{' each' * (len(totals) > 1)}" * alike))
+    return entries
+
+
+def looks() -> Iterator[dict[str, Any]]:
+    """A colour and a marker for each series. The colours are the user's, if they set some."""
+    own = mpl.rcParams["axes.prop_cycle"]
+    colours = own.by_key().get("color") if own != mpl.rcParamsDefault["axes.prop_cycle"] else None
+    return ({"color": c, "marker": m} for c, m in zip(cycle(colours or _COLOURS), cycle(_MARKERS)))

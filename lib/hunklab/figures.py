@@ -1,0 +1,3 @@
+"""Figures of a frame from `hunklab.load`, such as `hunklab.figures.blame(trials, ax=None)`."""
+
+from hunklab.analysis.report.figures import *  # noqa: F403

@@ -1,0 +1,3 @@
+"""Tables of a frame from `hunklab.load`, such as `hunklab.tables.outcomes(trials, columns=None)`."""
+
+from hunklab.analysis.report.tables import *  # noqa: F403
