@@ -10,6 +10,8 @@ from hunklab.keys import content_key
 
 PACKAGE = Path(__file__).parent
 SIDE_BY_SIDE = "side-by-side"  # a report of several studies goes here, in the first one's folder
+PAGE_FILES = "report_files"  # what report.html opens; views/page.js names it too
+SUMMARY = f"{PAGE_FILES}/summary.txt"
 
 
 def cache_dir(*parts: str) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hunklab.paths import SIDE_BY_SIDE, study_file
+from hunklab.paths import SIDE_BY_SIDE, SUMMARY, study_file
 from hunklab.records.store import Store
 
 if TYPE_CHECKING:
@@ -41,15 +41,18 @@ def write_report(
     outputs: Sequence[str | os.PathLike[str]], into: Path | None = None, template: Path | None = None
 ) -> str:
     """Write figures, tables, numbers and the HTML page. Returns a summary with their paths."""
-    from hunklab.analysis.report.html import write_html
-    from hunklab.analysis.report.summary import summary_text
     from hunklab.sweep.notebooks import Kernels
+    from hunklab.views.notebook import write_html
 
     studies = list(dict.fromkeys(Store.existing(output).output for output in outputs))
     into = (into or (studies[0] if len(studies) == 1 else studies[0] / SIDE_BY_SIDE)).absolute()
     template = template or study_file(studies[0].parent, "notebooks/report.ipynb")
     executed, page = into / "notebooks" / "report.ipynb", into / "report.html"
+    # The kernel has the study open, so it writes the summary too, unless an edited notebook writes nothing.
+    (summary := into / SUMMARY).unlink(missing_ok=True)
     Kernels().execute(template, executed, {"studies": [str(study) for study in studies], "into": str(into)})
     write_html(executed, page)
-    written = [*sorted((into / "figures").glob("*.pdf")), into / "tables", into / "numbers.tex", page]
-    return "\n".join([*map(summary_text, studies), "", "Wrote:", *(f"  {path}" for path in written)])
+    said = summary.read_text(encoding="utf-8") + "\n" if summary.exists() else ""
+    figures = (path for path in sorted((into / "figures").glob("*.pdf")) if not path.stem.endswith("-column"))
+    written = [*figures, into / "tables", into / "numbers.tex", page]
+    return "\n".join([f"{said}Wrote:", *(f"  {path}" for path in written)])

@@ -67,8 +67,8 @@ def test_the_report_gives_the_same_counts(report):
     assert csv(report, "reasons")[list(REASONS)].sum().to_dict() == REASONS
     advice = advise(report.studies[0])
     assert {blame: sum(item.trials for item in advice if item.blame == blame) for blame in Blame} == BLAMES
-    page = Page(report.headline()).text
-    assert {blame: int(re.search(rf"{blame} (\d+)", page)[1]) for blame in Blame} == BLAMES
+    shown = re.findall(r'blame=(\w+)[^"]*" data-count="(\d+)" title', report.headline().markup)
+    assert {blame: sum(int(count) for name, count in shown if name == blame) for blame in Blame} == BLAMES
     assert f"{len(CASES)} of {len(CASES) + 2} trials were lost: 3 by the model;" in summary_text(
         report.folder
     )

@@ -1,5 +1,3 @@
-import re
-
 import pandas as pd
 import papermill
 import pytest
@@ -7,7 +5,6 @@ from analysis.study_records import trial, trials, write
 
 from hunklab import HunklabError
 from hunklab.analysis.report import Report
-from hunklab.analysis.report.html import write_html
 from hunklab.analysis.report.summary import summary_text
 from hunklab.paths import starter_dir
 from hunklab.reasons import Reason
@@ -51,7 +48,7 @@ def test_without_grading_there_is_no_resolved_rate(tmp_path, fates):
     assert not any(
         "resolved" in column.lower() for table in report.tables.values() for column in table.columns[2:]
     )
-    assert "resolved" not in report.numbers and "Resolved" not in summary_text(tmp_path)
+    assert "resolved" not in report.numbers and "no score" in summary_text(tmp_path)
 
 
 def test_errors_stay_in_the_rate_and_out_of_the_latency(tmp_path):
@@ -116,7 +113,7 @@ def test_a_misspelt_name_is_an_error(tmp_path):
         Report([write(tmp_path, [])]).table("outcome")
 
 
-def test_the_notebook_writes_its_files_and_one_offline_page(tmp_path):
+def test_the_notebook_writes_its_files(tmp_path):
     study = write(tmp_path / "out", trials(["resolved", "timeout"], model="=<script>$a$"), name="<b>x</b>")
     earlier = [study / name for name in ("tables/tiers.tex", "figures/funnel-2.pdf", "figures/mine.pdf")]
     for path in earlier:
@@ -124,15 +121,9 @@ def test_the_notebook_writes_its_files_and_one_offline_page(tmp_path):
         path.touch()
     executed = tmp_path / "report.ipynb"
     papermill.execute_notebook(starter_dir() / "notebooks/report.ipynb", executed, {"studies": [str(study)]})
-    write_html(executed, tmp_path / "report.html")
 
     assert [path.exists() for path in earlier] == [False, False, True]
     for name in ("funnel.pdf", "reasons.png", "rates-column.pdf"):
         assert (study / "figures" / name).stat().st_size
     table = pd.read_csv(study / "tables/outcomes.csv")
     assert (table["Model"][0], table["Resolved: rate"][0]) == ("'=<script>$a$", 0.5)
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "<script" not in page and "<b>x" not in page and "&lt;script&gt;" in page and "import " not in page
-    links = re.findall(r'(?:src|href)="([^"]*)', page)
-    assert all(link.startswith(("data:", "#")) for link in links) and "#Outcomes" in links
-    assert page.index("tables/mechanisms") < page.index("figures/funnel") < page.index("tables/outcomes")

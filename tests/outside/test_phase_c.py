@@ -37,7 +37,7 @@ def test_the_published_files(shared_data, tmp_path):
     assert numbers["deepseek-r1:8b|repo|astropy/astropy|median-minutes"] == "25.8"
     assert numbers["deepseek-r1:8b|repo|django/django|median-minutes"] == "8.5"
     assert numbers["lost-model"] == "0" and "6995872bfe4c" in numbers["digests"]
-    assert "cannot be blamed on anyone" in numbers["advice"]
+    assert "58 of 60 trials left too little evidence" in numbers["advice"]
 
 
 def test_nothing_is_invented(tmp_path):

@@ -28,7 +28,7 @@ def test_status_and_the_warning_come_while_the_run_waits(study):
     text = standing(study.output)
     assert "s: running. 6 of 12 trials are done." in text and "Time left: about 0:0" in text
     assert f"Spent: {sum(row.cost for row in study.rows()):.2f} (max_cost: 50)" in text
-    assert "6 lost, budget: output_truncated 6" in text and "Raise the model's `max_tokens`" in text
+    assert "6 lost, budget: output_truncated 6" in text and "Raise `max_tokens`" in text
 
     run.kill()
     run.wait()

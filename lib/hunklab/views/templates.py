@@ -32,12 +32,12 @@ _TEMPLATES.filters.update(thousands="{:,}".format, base64=lambda data: b64encode
 
 @dataclass(frozen=True, repr=False)
 class View:
-    """HTML with no script and no link, which a notebook displays in the colours of its theme."""
+    """HTML with no script, which a notebook displays in the colours of its theme."""
 
     markup: str = ""
 
     def _repr_html_(self) -> str:
-        return render("views/parts.html", "frame", body=Markup(self.markup))
+        return render("views/parts.html", "frame", body=Markup(self.markup)) if self.markup else ""
 
     def __repr__(self) -> str:
         return "<a view>"

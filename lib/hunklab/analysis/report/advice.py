@@ -1,18 +1,25 @@
 """Computed sentences: whose losses these are, and what to change before the next run."""
 
+import shlex
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from hunklab.analysis.report.values import listed
 from hunklab.analysis.study import Study, flag, losses, tally
-from hunklab.reasons import Blame, Outcome, Reason
+from hunklab.analysis.validity import CellName
+from hunklab.reasons import Blame, Outcome
+from hunklab.records.remedies import KINDS, LossKind, kind_of
 
 # From this share of a model's trials, a loss to the harness distorts what can be said of the model.
 SERIOUS_SHARE = 0.1
-MAIN_POINTS = 5  # as many as a reader takes in at once
+SLIGHT_SHARE = 0.01  # below it, a loss is only worth a note
+MAIN_POINTS = 4  # as many as a reader takes in at once
+# How much a point matters: it distorts a score, it is the model's, or it is only good to know.
+_DISTORTS, _OF_THE_MODEL, _NOTE = range(3)
 
 _LOST_TO = {
     Blame.MODEL: "by the model",
@@ -24,49 +31,35 @@ _LOST_TO = {
     Blame.TASK: "to a faulty task",
     Blame.UNKNOWN: "for a cause that the records cannot tell",
 }
-_TESTS = " ".join(reason for reason in Reason if reason.outcome == Outcome.UNRESOLVED)
-# For each blame: reasons -> what happened: what to change. The point with no reason takes the rest.
-_POINTS = {
-    Blame.MODEL: {
-        _TESTS: "landed a patch that fails the tests: these losses are the model's own",
-        "no_change": "left the code as it was: allow a retry, which says so",
-        "degenerate_output action_loop": "fell into a loop: check the chat template and the temperature",
-        "": "held no edit that fits the files, most often {reason}: compare edit protocols, or allow a retry",
-    },
-    Blame.BUDGET: {
-        "output_truncated": "hit max_tokens{thinking}: raise it{cap}{serious}",
-        "context_overflow": "overflowed the model's window: enlarge it at the server and run again",
-        "round_limit": "ran out of rounds: raise max_rounds",
-        "deadline": "ran out of time: give the agent a later deadline",
-        "": "met a limit before the work was done: raise the one that `detail` names{serious}",
-    },
-    Blame.SERVER: {
-        "timeout": "timed out: raise timeout_s or lower concurrency, and run again",
-        "rate_limited": "stayed rate-limited: lower concurrency and run again",
-        "quota_exhausted": "met a spent quota: run again once it is renewed",
-        "": "met a failed or filtered call: read `detail`, then run again",
-    },
-    Blame.PARSER: {
-        "unread_action format_errors": "held an action that the harness did not read: look for a missing "
-        "tool-call dialect",
-        "answer_in_thoughts": "had the answer filed under thoughts: check the server's reasoning parser",
-        "": "held an edit that the parser refused: set `repair: true`, or report them as the parser's losses",
-    },
-    Blame.RETRIEVAL: {"": "had a prompt without the lines to change: {oracle} to see what retrieval costs"},
-    Blame.ENVIRONMENT: {"": "met a broken workspace or harness: mend what `detail` names, and run again"},
-    Blame.TASK: {"": "had a task that fails its controls: leave it out, or grade with the official harness"},
-    Blame.UNKNOWN: {
-        "": "cannot be blamed on anyone: `detail` says what the record lacks. Next time log each prompt, raw "
-        "reply, finish reason and token count, on tasks with a gold patch",
-    },
+# A flag that casts doubt on a win -> what such trials did, and what follows.
+DOUBTFUL_WINS = {
+    "other_protocol": (
+        "won in an edit format that was not asked for",
+        "do not credit those wins to the protocol",
+    ),
+    "fix_from_history": ("won with lines seen in git's history", "remove later commits from the workspace"),
+    "fix_from_network": ("won with lines seen in a download", "cut the workspace off from the network"),
 }
 
 
 @dataclass(frozen=True)
 class Advice:
-    trials: int  # that it concerns
+    rows: pd.Index  # of the study's trials that it concerns
     blame: str | None  # of all those trials; None for a point that is about no loss
-    text: str
+    count: str  # those trials in words
+    fact: str
+    remedy: str
+    purpose: str  # of the command
+    command: str
+    rank: int
+
+    @property
+    def trials(self) -> int:
+        return len(self.rows)
+
+    @property
+    def text(self) -> str:
+        return f"{self.count} {self.fact}: {self.remedy}."
 
 
 def verdict(study: Study) -> str:
@@ -81,8 +74,36 @@ def verdict(study: Study) -> str:
 
 
 def advise(study: Study) -> list[Advice]:
-    """What to change, the point that concerns most trials first. Each lost trial is in one point."""
-    return sorted((*_about_losses(study), *_notes(study)), key=lambda advice: -advice.trials)
+    """What distorts a score comes first, and then what concerns most trials. Each loss is in one point."""
+    adviser = _Adviser(study)
+    points = (*adviser.losses(), *adviser.doubts(), *adviser.notes())
+    return sorted(points, key=lambda advice: (advice.rank, -advice.trials))
+
+
+def kinds_of(trials: pd.DataFrame) -> np.ndarray:
+    """Each trial's place in KINDS; -1 for one that is not lost."""
+    facts = trials[["blame", "reason", "stop"]].fillna("")
+    distinct = facts.drop_duplicates().itertuples(index=False, name=None)
+    places = np.array([KINDS.index(kind_of(*fact)) if fact[0] else -1 for fact in distinct], int)
+    return places[facts.groupby(list(facts), sort=False).ngroup().to_numpy(int)]
+
+
+def won_with(trials: pd.DataFrame, name: str) -> "pd.Series[bool]":
+    """The wins that have this flag. Older records hold `other_protocol` only among the repairs."""
+    marks = trials["repairs" if name == "other_protocol" else "flags"]
+    return trials["resolved"] & np.fromiter((name in found for found in marks.to_numpy()), bool, len(marks))
+
+
+def recorded_name(study: Study, cell_facts: str) -> CellName:
+    """The model and condition of a cell, not as they are labelled but as the records spell them."""
+    row = (study.frame["cell_facts"] == cell_facts).to_numpy().argmax()
+    return study.frame["model"].iloc[row], study.frame["condition"].iloc[row]
+
+
+def typed(path: Path) -> str:
+    """A path as the user would type it in a shell here."""
+    near = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return shlex.quote(f"./{near}" if str(near).startswith("-") else str(near))
 
 
 def _noun(study: Study) -> str:
@@ -90,65 +111,104 @@ def _noun(study: Study) -> str:
     return (("trials", "trial"), ("replies", "reply"))[int(scored)][len(study.attempts) == 1]
 
 
-def _say(study: Study, hit: "pd.Series[bool]", blame: str | None, point: str) -> Iterator[Advice]:
-    if not (total := int(hit.sum())):
-        return
-    trials = study.attempts
-    model, count = next(iter(tally(trials["model"][hit]).items()))
-    size, cap = int((trials["model"] == model).sum()), study.setting(model, "max_tokens")
-    thinking = int(trials["cut_while_thinking"][hit].sum())
-    what, _, remedy = point.format(
-        reason=next(iter(tally(trials["reason"][hit])), ""),
-        thinking=" while thinking" if thinking == total else f", {thinking} while thinking" * bool(thinking),
-        cap=f" from {cap}" * bool(cap and "max_tokens" not in trials),  # where it is varied, there is no one
-        serious=" before you conclude anything about this model" * (count / size >= SERIOUS_SHARE),
-        oracle="compare with the oracle" if study.oracles else "add a `grounding: oracle` condition",
-    ).partition(": ")
-    if count == total:
-        fact = f"{count} of {size} {_noun(study)} of {model} {what}"
-    else:
-        fact = f"{total} of {len(hit)} {_noun(study)} {what} (most for {model}: {count} of {size})"
-    yield Advice(total, blame, f"{fact}: {remedy}.")
+class _Adviser:
+    def __init__(self, study: Study) -> None:
+        self.study, self.trials, self.noun = study, study.attempts, _noun(study)
+        self.sizes = tally(self.trials["model"])
+        self.ours = self.trials["origin"] == "run"
 
+    def losses(self) -> Iterator[Advice]:
+        kinds = kinds_of(self.trials)
+        for place in np.unique(kinds[kinds >= 0]):
+            kind, ours, theirs = KINDS[place], self.ours & (kinds == place), ~self.ours & (kinds == place)
+            rank = _OF_THE_MODEL if kind.blame == Blame.MODEL else _DISTORTS
+            yield from self._say(ours, *self._tailored(kind, ours), kind.step, rank, kind.blame)
+            yield from self._say(theirs, kind.how, kind.elsewhere, "show", rank, kind.blame)
 
-def _about_losses(study: Study) -> Iterator[Advice]:
-    trials = study.attempts
-    for blame, points in _POINTS.items():
-        rest = trials["blame"] == blame
-        for reasons, point in points.items():
-            # An episode that a limit ended has the reason of its patch, and the limit as its `stop`.
-            named = trials["reason"].isin(reasons.split()) | trials["stop"].isin(reasons.split())
-            hit = rest & named if reasons else rest
-            rest = rest & ~hit
-            yield from _say(study, hit, blame, point)
+    def _tailored(self, kind: LossKind, hit: "pd.Series[bool]") -> tuple[str, str]:
+        """The fact and the remedy, with what this study's settings add to them or rule out."""
+        trials, fact, remedy = self.trials, kind.how, kind.here
+        if kind.name == "cap":
+            if thinking := int(trials["cut_while_thinking"][hit].sum()):
+                fact += " while thinking" if thinking == hit.sum() else f", {thinking} while thinking"
+            caps = {self.study.setting(model, "max_tokens") for model in trials["model"][hit].unique()}
+            if len(caps) == 1 and None not in caps and "max_tokens" not in trials:  # where it is not varied
+                remedy += f" from {caps.pop()}"
+        elif "`retries`" in remedy and trials["rounds"][hit].notna().all():  # an agent has none
+            remedy = "add a `directive` that says what to do"
+        return fact, remedy
 
+    def doubts(self) -> Iterator[Advice]:
+        """What makes a score say less, or something else, than it seems to."""
+        study, trials = self.study, self.trials
+        for name, (fact, remedy) in DOUBTFUL_WINS.items():
+            yield from self._say(won_with(trials, name), fact, remedy, "show", _DISTORTS)
 
-def _notes(study: Study) -> Iterator[Advice]:
-    trials = study.attempts
-    point = "landed only by repair: name the parser when you compare with scores from another harness"
-    yield from _say(study, trials["landed"] & flag(trials, "lands_strict", False), None, point)
-    point = "sent a retry without the diagnostic: do not read them as a test of feedback"
-    blind_retry = flag(trials, "retry_attempted") & flag(trials, "retry_had_diagnostic", False)
-    yield from _say(study, blind_retry, None, point)
+        blind = flag(trials, "retry_attempted") & flag(trials, "retry_had_diagnostic", False)
+        remedy = "do not read them as a test of feedback"
+        yield from self._say(blind, "sent a retry that did not say what failed", remedy, "show", _DISTORTS)
 
-    for (model, condition), cell in study.cells.items():
-        if study.conditions.get(condition, {}).get("gate") and not cell["gate_fired"].any():
-            text = f"The gate of {condition} never fired for {model}: no gap there can be credited to it."
-            yield Advice(len(cell), None, text)
+        for (model, condition), cell in study.cells.items():
+            if study.conditions.get(condition, {}).get("gate") and not cell["gate_fired"].any():
+                hit = (trials["model"] == model) & (trials["condition"] == condition)
+                remedy = "no gap there can be credited to it"
+                yield from self._say(hit, "ran under a gate that never fired", remedy, "show", _DISTORTS)
 
-    if count := int(trials["flags"].astype(bool).sum()):
-        text = f"{count} of {len(trials)} {_noun(study)} had a handicap that did not decide the result"
-        yield Advice(count, None, f"{text}: {listed(trials['flags'])}.")
-
-    ungraded = trials["outcome"] == Outcome.NOT_GRADED
-    if count := int(ungraded.sum()):
+        ungraded = (trials["outcome"] == Outcome.NOT_GRADED) & trials["blame"].isna()
         causes = tally(trials["grade_cause"][ungraded])
-        cause = textwrap.shorten(next(iter(causes), ""), 200).rstrip(".")
-        why = f" ({'most often: ' * (len(causes) > 1)}{cause})" if cause else ""
-        effect = "the resolved rates are lower bounds" if study.graded else "no resolved rate can be given"
-        text = f"{count} of {int(trials['landed'].sum())} usable patches were not graded{why}: {effect}."
-        yield Advice(count, None, text)
+        cause = textwrap.shorten(next(iter(causes), ""), 200).rstrip(".").replace("`", "'")
+        fact = "gave a patch that was not graded"
+        fact += f" ({'most often: ' * (len(causes) > 1)}{cause})" if cause else ""
+        remedy = "the scores are lower bounds" if study.graded else "no score can be given"
+        yield from self._say(ungraded, fact, remedy, "export", _DISTORTS)
 
-    if count := int((trials["origin"] == "score").sum()):
-        text = "they compare parsers fairly, and models only if you know that those were asked alike"
-        yield Advice(count, None, f"{count} replies were made elsewhere, with no prompt on record: {text}.")
+    def notes(self) -> Iterator[Advice]:
+        trials = self.trials
+        idle = (trials["origin"] == "import") & ~trials["landed"] & (trials["actions"].fillna(0) > 0)
+        if "replay" not in trials:
+            fact = "ran commands and handed in no patch"
+            remedy = "a fix may have been left in the workspace"
+            yield from self._say(idle.astype(bool), fact, remedy, "replay", _NOTE)
+
+        repaired = trials["landed"] & flag(trials, "lands_strict", False)
+        remedy = "name the parser when you compare with scores from another harness"
+        yield from self._say(repaired, "gave an edit that applies only once repaired", remedy, "show", _NOTE)
+
+        remedy = "they compare parsers fairly, and models only if you know that those were asked alike"
+        fact = "came from elsewhere, with no prompt on record"
+        yield from self._say(trials["origin"] == "score", fact, remedy, "show", _NOTE)
+
+    def _say(
+        self, hit: "pd.Series[bool]", fact: str, remedy: str, step: str, rank: int, blame: str | None = None
+    ) -> Iterator[Advice]:
+        if not (total := int(hit.sum())):
+            return
+        trials = self.trials
+        model, most = next(iter(tally(trials["model"][hit]).items()))
+        size = self.sizes[model]
+        if blame == Blame.BUDGET and most / size >= SERIOUS_SHARE:
+            remedy += " before you conclude anything about this model"
+        if most == total:
+            count = f"{total} of {size} {self.noun} of {model}"
+        else:
+            count = f"{total} of {len(trials)} {self.noun}"
+            fact += f" (most for {model}: {most} of {size})"
+        rank = _NOTE if blame and most / size < SLIGHT_SHARE else rank
+        example = trials.index[hit & (trials["model"] == model)][0]
+        yield Advice(trials.index[hit], blame, count, fact, remedy, *self._command(step, example), rank)
+
+    def _command(self, step: str, example: int) -> tuple[str, str]:
+        """What it is for, and the command. Capitals stand for what the records do not hold."""
+        folder, trial = typed(self.study.folder), self.trials.loc[example]
+        if step == "why" and pd.isna(trial["why_finding"]):
+            return "To test that on these trials", f"hunklab why {folder}"
+        if step in ("why", "run"):
+            return "Then", f"hunklab run PARAMS.yaml --output {folder}"
+        if step == "export":
+            return "To grade them with the official harness", f"hunklab export {folder}"
+        if step == "replay":
+            return "To look", f"hunklab import RUN --tasks TASKS --replay --output {folder}"
+        model, condition = recorded_name(self.study, str(trial["cell_facts"]))
+        names = {"model": model, "condition": condition, "task": trial["instance_id"]}
+        options = " ".join(f"--{option}={shlex.quote(str(name))}" for option, name in names.items())
+        return "To read one", f"hunklab show {folder} {options}"

@@ -1,32 +1,90 @@
 """The parts of a report that its notebook shows."""
 
+import shutil
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+
+import pandas as pd
+
 from hunklab.analysis import findings
-from hunklab.analysis.report.advice import MAIN_POINTS, advise, verdict
+from hunklab.analysis.report import counts, words
+from hunklab.analysis.report.advice import DOUBTFUL_WINS, MAIN_POINTS, Advice, advise
 from hunklab.analysis.report.document import FIGURE_CAPTIONS, Document, check_name
-from hunklab.analysis.study import losses, notices, rate
+from hunklab.analysis.report.scores import ModelScores, scoreboard
+from hunklab.analysis.report.summary import summary
+from hunklab.analysis.report.trial_lists import list_files, query
+from hunklab.analysis.study import Study, notices
+from hunklab.errors import HunklabError
+from hunklab.paths import PAGE_FILES, SUMMARY
 from hunklab.views import View, render
 
 
 class Report(Document):
-    """A report's files, and a view for each part of its page."""
+    """A report's files, and a view for each part of its page. A view that does not apply is empty."""
+
+    @cached_property
+    def _screens(self) -> list[tuple[Study, list[ModelScores], list[Advice]]]:
+        return [(study, scoreboard(study), advise(study)) for study in self.studies]
+
+    def write(self, evidence_mb: float | None = None) -> list[Path]:
+        """Write the files for a paper, and those that the page opens. `evidence_mb` is the room for each
+        study's pages of evidence."""
+        written, folder = super().write(), self.folder / PAGE_FILES
+        try:
+            if folder.exists():
+                shutil.rmtree(folder)
+            for number, (study, _, advice) in enumerate(self._screens, 1):
+                (folder / str(number)).mkdir(parents=True)
+                for name, data in list_files(study, advice, evidence_mb):
+                    (folder / str(number) / name).write_bytes(data)
+            text = "\n\n".join(summary(*screen) for screen in self._screens)
+            (self.folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
+        except OSError as error:
+            raise HunklabError(f"Cannot write in {folder}: {error.strerror or error}.") from None
+        return written
 
     def headline(self) -> View:
-        return _view(
-            "headline", studies=self.studies, notices=notices, verdict=verdict, losses=losses, rate=rate
+        """The first screen: each cell's score and losses, and what to change."""
+        screens = (
+            render(
+                "analysis/templates/scores.html",
+                "screen",
+                study=study,
+                board=board,
+                advice=advice,
+                notices=[*notices([study]), *study.problems],
+                to=partial(query, number),
+                words=words,
+                doubts=DOUBTFUL_WINS,
+                most=MAIN_POINTS,
+            )
+            for number, (study, board, advice) in enumerate(self._screens, 1)
         )
+        return View("".join(screens))
+
+    def losses(self) -> View:
+        """The lost trials by blame and reason, and the handicaps."""
+        return self._counts(counts.losses_by_reason)
+
+    def evidence(self) -> View:
+        """Where the trials and their verdicts came from, and what their records lack."""
+        return self._counts(counts.evidence)
+
+    def _counts(self, groups_of: Callable[[pd.DataFrame], Iterator[counts.Group]]) -> View:
+        parts = []
+        for number, study in enumerate(self.studies, 1):
+            if study.cells and (groups := list(groups_of(study.attempts))):
+                once = {"reply": "once"} if len(study.attempts) < len(study.trials) else {}
+                title, to = study.name * (len(self.studies) > 1), partial(query, number, **once)
+                parts.append(_view("counts", title=title, groups=groups, to=to).markup)
+        return View("".join(parts))
 
     def funnels(self) -> View:
-        """Each study's funnel, with what to change below it."""
-        return View(
-            "".join(
-                self.figure(self.funnel_name(study)).markup
-                + _view("advice", advice=advise(study), most=MAIN_POINTS).markup
-                for study in self.studies
-            )
-        )
+        return View("".join(self.figure(self.funnel_name(study)).markup for study in self.studies))
 
     def findings(self) -> View:
-        return _view("sentences", sentences=self.sentences or ["There are no two cells to compare."])
+        return _view("sentences", sentences=self.sentences) if self.sentences else View()
 
     def why(self) -> View:
         """What `hunklab why` found, for each study that it has examined."""
@@ -35,9 +93,7 @@ class Report(Document):
             for study in self.studies
             for sentence in findings.sentences(study.trials)
         ]
-        return _view(
-            "sentences", sentences=said or ["No loss has been examined. To do so, run: hunklab why DIR"]
-        )
+        return _view("sentences", sentences=said) if said else View()
 
     def figure(self, name: str) -> View:
         """Empty where the figure does not apply."""

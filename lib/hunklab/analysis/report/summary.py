@@ -1,14 +1,15 @@
-"""A study in a screenful of plain text."""
+"""The report's first screen as plain text."""
 
 import os
 import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from hunklab.analysis.findings import sentences
-from hunklab.analysis.report.advice import MAIN_POINTS, advise, verdict
-from hunklab.analysis.report.latex import one_line
-from hunklab.analysis.report.outcome_tables import outcomes
-from hunklab.analysis.report.values import listed, text
-from hunklab.analysis.study import Study, notices
+from hunklab.analysis.report.advice import DOUBTFUL_WINS, MAIN_POINTS, Advice, advise, verdict
+from hunklab.analysis.report.scores import ModelScores, Score, scoreboard
+from hunklab.analysis.report.words import BLAMES
+from hunklab.analysis.study import Study, losses, notices
 from hunklab.views import aligned, printable
 
 WIDTH = 110
@@ -16,26 +17,48 @@ WIDTH = 110
 
 def summary_text(output_dir: str | os.PathLike[str]) -> str:
     study = Study(output_dir)
+    return summary(study, scoreboard(study), advise(study))
+
+
+def summary(study: Study, board: Sequence[ModelScores], advice: Sequence[Advice]) -> str:
     lines = [_wrapped(f"{study.name}: {verdict(study)}")]
     lines += [_wrapped(notice, "! ") for notice in (*notices([study]), *map(str, study.problems))]
-    if study.cells:
-        table = outcomes(study, "all")
-        lines += [
-            "",
-            *aligned([name, *(_plain(text(row.get(name))) for row in table.rows)] for name in table.columns),
-        ]
-    if reasons := listed(study.attempts["reason"]):
-        lines += ["", _wrapped(reasons, "Reasons: ")]
+    if board:
+        lines += ["", *_table(board)]
+    if blames := [f"  {blame}: {BLAMES[blame]}" for blame, count in losses(study.trials).items() if count]:
+        lines += ["", "Whose fault:", *blames]
     if found := sentences(study.trials):
         lines += ["", *map(_wrapped, found)]
-    if advice := advise(study):
-        lines += ["", *(_wrapped(item.text, "- ") for item in advice[:MAIN_POINTS])]
+    lines += ["", "What to change:"] * bool(advice)
+    for item in advice[:MAIN_POINTS]:
+        lines += [_wrapped(item.text, "- "), f"  {item.purpose}: {_plain(item.command)}"]
     return "\n".join(lines)
+
+
+def _table(board: Sequence[ModelScores]) -> Iterator[str]:
+    """A model's name has a line to itself, so that a long one widens no column."""
+    head = ("", "Resolved [95% interval]", "The rest: whose fault, and how (% of all trials)")
+    parts = [[row for score in model.scores for row in _rows(score)] for model in board]
+    lines = iter(aligned(map(list, zip(head, *chain(*parts), strict=True))))
+    yield next(lines)
+    for model, rows in zip(board, parts, strict=True):
+        yield _plain(model.model)
+        yield from islice(lines, len(rows))
+
+
+def _rows(score: Score) -> Iterator[tuple[str, str, str]]:
+    small = [f"{loss.share(loss.count)} {loss.kind.blame}" for loss in score.losses[1:]]
+    rest = [*map(str, score.losses[:1]), *[f"also {', '.join(small)}"] * bool(small)]
+    rest += [f"{score.ungraded:,} not graded"] * bool(score.ungraded)
+    rest += [f"! {count:,} {DOUBTFUL_WINS[name][0]}" for name, count in score.doubts.items()]
+    first = (f"  {_plain(score.condition)}", str(score.resolved or "no score"))
+    for place, words in enumerate(rest or [""]):
+        yield (*(("", "") if place else first), words)
 
 
 def _plain(words: str) -> str:
     """Names come from users and servers, and must not steer the terminal."""
-    return printable(one_line(words))
+    return printable(" ".join(words.split()))
 
 
 def _wrapped(words: str, lead: str = "") -> str:

@@ -1,0 +1,151 @@
+"""report.html, from the command to a trial's evidence, on disk in Chromium."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from analysis.study_records import trial, trials, write
+from analysis.test_explorer_lab import CHROMIUM, OFFLINE
+
+from hunklab.analysis.report import Report, trial_lists
+from hunklab.cli import main
+from hunklab.records.call import Call
+from hunklab.records.record import TrialDetails
+from hunklab.records.store import Store
+
+HOSTILE = "</script><img src=x onerror=document.title='ran'> a&b=c #%41 $x$"
+REPLY = f"The whole reply. {HOSTILE}"
+FATES = ["resolved", "not_graded", "not_fixed", "no_change", "no_change", "timeout", "output_truncated"]
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page") / "a b#c"
+    rows = [
+        trial(FATES[task % len(FATES)], task, model, condition, detail=f"Seen in t{task}: {HOSTILE}")
+        for model, condition, tasks in (("m", "c", 60), ("m", "d", 5), (HOSTILE, "c", 4))
+        for task in range(tasks)
+    ]
+    write(folder, [*rows, trial("resolved", 5, condition="d", repairs=("other_protocol",))], name=HOSTILE)
+    store, key = Store(folder), "ab" * 16
+    store.add_call(Call(key, "m", {"messages": [{"role": "user", "content": "Fix it."}]}, text=REPLY))
+    store.add_trial(rows[6], TrialDetails(calls=[{"key": key, "stage": "edit", "reused": False}]))
+    assert main(["report", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not CHROMIUM:
+        pytest.skip("there is no chromium on the PATH")
+    playwright.expect.set_options(timeout=60_000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE), playwright.expect
+
+
+@pytest.fixture
+def visit(browser):
+    errors, pages = [], []
+
+    def open_page(folder, **options):
+        pages.append(page := browser[0].new_page(**options))
+        page.on("pageerror", errors.append)
+        page.goto((folder / "report.html").as_uri())
+        return page, browser[1]
+
+    yield open_page
+    assert not errors and all(page.title() != "ran" for page in pages)
+    for page in pages:
+        page.close()
+
+
+def test_a_count_opens_its_trials_and_a_trial_its_evidence(output, visit):
+    page, expect = visit(output)
+    assert page.locator("script[src]").count() == 0  # nothing is loaded before it is asked for
+    page.locator(".hl-score").get_by_role("link", name="13% budget's fault").click()
+    tasks = page.locator("dialog .task")
+    expect(tasks).to_have_text([f"t{task}" for task in range(6, 60, 7)])
+    expect(page.locator("dialog li").first).to_contain_text(f"Seen in t6: {HOSTILE}")
+    tasks.first.click()
+    expect(page.get_by_text(REPLY).last).to_be_visible()
+    assert page.locator("script, img").count() == 0
+    page.go_back()
+    expect(tasks).to_have_count(8)
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_be_hidden()
+    page.locator(".hl-doubt a").click()
+    expect(tasks).to_have_text(["t5"])
+
+
+def test_every_count_opens_as_many_trials(output, visit):
+    page, _ = visit(output)
+    counts = page.evaluate("""async () => {
+        const study = await openStudy(1);
+        return [...document.querySelectorAll("a[data-trials]")].map((a) => {
+            const query = new URLSearchParams(new URL(a.href).hash.slice(PREFIX.length));
+            return [a.dataset.trials, Number(a.dataset.count), select(study, query).length];
+        });
+    }""")
+    assert len(counts) > 30 and [count for count in counts if count[1] != count[2]] == []
+
+
+def test_a_list_can_be_narrowed_widened_and_read_to_its_end(output, visit):
+    page, expect = visit(output)
+    page.locator("header").get_by_role("link", name="70").click()
+    items = page.locator("dialog li")
+    expect(items).to_have_count(50)
+    page.get_by_role("button", name="Show more").click()
+    expect(items).to_have_count(70)
+    page.get_by_text("Narrow down").click()
+    page.locator(".facets").get_by_role("link", name=HOSTILE).click()
+    expect(items).to_have_count(4)
+    page.get_by_title("Drop this filter").click()
+    expect(page.locator("dialog h2")).to_have_text("70 trials")
+
+
+def test_a_trial_beyond_the_room_gives_the_command_that_shows_it(output, visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(trial_lists, "DETAILS_IN_A_FILE", 7)
+    monkeypatch.setattr(Report, "figures", {})
+    Report([output], tmp_path).write(evidence_mb=0)
+    shutil.copy(output / "report.html", tmp_path)
+    page, expect = visit(tmp_path)
+    page.locator(".hl-model").last.locator(".hl-rate b a").click()
+    item = page.locator("dialog li")
+    expect(item).to_have_count(1)
+    command = shlex.split(item.locator("code").inner_text())
+    assert main(command[1:]) == 0 and len(list((output / "trials").rglob("transcript.md"))) == 1
+
+
+def test_a_page_without_its_folder_says_so(output, visit, tmp_path):
+    shutil.copy(output / "report.html", tmp_path)
+    page, expect = visit(tmp_path)
+    page.locator("header a").click()
+    expect(page.get_by_role("alert")).to_contain_text("Keep the folder report_files")
+
+
+@pytest.mark.parametrize("width", [390, 1366])
+def test_the_page_fits_the_screen_and_follows_the_theme(output, visit, width):
+    page, _ = visit(output, viewport={"width": width, "height": 800}, color_scheme="dark")
+    page.evaluate("document.querySelectorAll('details').forEach((part) => part.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    colours = [
+        page.evaluate(f"getComputedStyle(document.body).{name}") for name in ("color", "backgroundColor")
+    ]
+    ink, ground = (sum(map(int, re.findall(r"\d+", colour))) for colour in colours)
+    assert ink > 600 and ground < 150
+
+
+def test_the_page_has_only_the_sections_that_apply_and_needs_no_network(output):
+    page = (output / "report.html").read_text(encoding="utf-8")
+    assert "How were the trials lost?" in page and "What would win" not in page
+    assert page.count("<script") == 1 and "<img src=x" not in page and "import " not in page
+    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+
+
+def test_a_sample_has_evidence_of_every_cell_and_fate(tmp_path):
+    rows = trials(["no_change"] * 20 + ["timeout"]) + trials(["no_change"] * 20, model="n")
+    study = Report([write(tmp_path, rows)]).studies[0]
+    pages = [name for name, _ in trial_lists.list_files(study, [], 0.06) if name.endswith(".html")]
+    assert sorted(pages) == ["trial-0.html", "trial-20.html", "trial-21.html"]
