@@ -4,7 +4,7 @@ PYTHON ?= ../../.venv/bin/python
 LATEX = TEXINPUTS=.:..: SOURCE_DATE_EPOCH=0 pdflatex -interaction=batchmode -halt-on-error -no-shell-escape \
 	-output-directory=../build findings.tex >/dev/null || { grep -A3 '^!' ../build/findings.log; exit 1; }
 
-.PHONY: pdf phase-c replies protocols token-cap grounding runs
+.PHONY: pdf phase-c replies protocols token-cap grounding runs blame why
 
 pdf:
 	@command -v pdflatex >/dev/null || { echo "pdflatex is not installed: see docs/report.md."; exit 1; }
@@ -16,5 +16,5 @@ pdf:
 phase-c:
 	$(PYTHON) generate.py $@ $(or $(FROM),$(error Set FROM to the two Phase C result files))
 
-replies protocols token-cap grounding runs:
+replies protocols token-cap grounding runs blame why:
 	$(PYTHON) generate.py $@ "$(or $(FROM),$(error Set FROM to the output of the command in $@.tex))"

@@ -5,17 +5,15 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 
 import pandas as pd
+from blame import blame
+from own_table import Files, own_table, source_of
 from token_cap import token_cap
 
 from hunklab.analysis.comparisons import p_text
-from hunklab.analysis.facts import SHORT_KEY
 from hunklab.analysis.report import Report, latex
-from hunklab.analysis.report.macros import spell
 from hunklab.analysis.report.table import Table
 from hunklab.analysis.report.values import Row, Value
 from hunklab.analysis.stats import holm, paired_test
@@ -50,23 +48,12 @@ RUN_NAMES = {
 }
 REPLAYS = ("recovered", "unresolved", "no_change", "as_submitted", "drifted")
 
-Files = dict[str, bytes]
-
 
 def _excerpt(report: Report, figures: Sequence[str], tables: Sequence[str]) -> Files:
     files = {f"figures/{name}.pdf": report.figure_files(name)["pdf"] for name in figures}
     for name in tables:
         files |= {f"tables/{name}.{kind}": data for kind, data in report.table_files(name).items()}
     return files | {"numbers.tex": latex.numbers_file(report.numbers, report.sources).encode()}
-
-
-def _own_table(name: str, table: Table, numbers: dict[tuple[str, ...], Value], source: str) -> Files:
-    table = replace(table, credits=[source])
-    return {
-        f"tables/{name}.tex": table.latex().encode(),
-        f"tables/{name}.csv": table.csv().encode(),
-        "numbers.tex": latex.numbers_file(spell(numbers), [source]).encode(),
-    }
 
 
 def phase_c(*result_files: Path) -> Files:
@@ -81,6 +68,14 @@ def protocols(output: Path) -> Files:
     if report.notices or not report.studies[0].graded:
         raise HunklabError(f"{output} must be a finished, graded and valid study. {' '.join(report.notices)}")
     return _excerpt(report, ["reasons", "rates"], [])
+
+
+def why(output: Path) -> Files:
+    report = Report([output])
+    if "why" not in report.numbers:
+        raise HunklabError(f"Run `hunklab why {output}` first.")
+    found = {name: value for name, value in report.numbers.items() if name.startswith("blame-held")}
+    return {"numbers.tex": latex.numbers_file(found, report.sources).encode()}
 
 
 def replies(output: Path) -> Files:
@@ -115,7 +110,7 @@ def replies(output: Path) -> Files:
     rows = [row for name, part in [("all", study.trials), *parts] for row in _reply_rows(study, name, part)]
     table = Table("Public replies, judged both ways.", rows, keys=1)
     ids = {"ids.txt": "".join(f"{name}\n" for name in sorted(repaired["instance_id"].unique())).encode()}
-    return ids | _own_table("parsers", table, numbers, report.sources[0])
+    return ids | own_table("parsers", table, numbers, report.sources[0])
 
 
 def _reply_rows(study: Study, model: str, trials: pd.DataFrame) -> list[Row]:
@@ -160,7 +155,7 @@ def runs(output: Path) -> Files:
     numbers |= {("replay", name): int((trials["replay"] == name).sum()) for name in REPLAYS}
     for name in ("wrong_interpreter", "scratch_only", "no_trajectory"):
         numbers["flag", name] = sum(name in flags for flags in trials["flags"])
-    return _own_table(
+    return own_table(
         "runs", Table("Public runs, and their losses.", rows, keys=1), numbers, report.sources[0]
     )
 
@@ -192,8 +187,8 @@ def grounding(csv: Path) -> Files:
             int((gap < 0).sum()),
         )
         numbers[method, "p"] = p_text(p, "p")
-    source = f"benchmarks/grounding.py; rows: {sha256(csv.read_bytes()).hexdigest()[:SHORT_KEY]}"
-    return _own_table("grounding", Table("What each grounding shows.", rows, keys=1), numbers, source)
+    source = source_of("grounding", csv)
+    return own_table("grounding", Table("What each grounding shows.", rows, keys=1), numbers, source)
 
 
 def main() -> None:
@@ -204,6 +199,8 @@ def main() -> None:
         "token-cap": token_cap,
         "grounding": grounding,
         "runs": runs,
+        "blame": blame,
+        "why": why,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
