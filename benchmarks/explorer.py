@@ -38,6 +38,12 @@ def main():
             browser.search.value = "task-1"
         with step("open another row"):
             browser.trials.index = len(browser.trials.options) - 1
+        with step("open it side by side"):
+            browser.tabs.selected_index = 1
+        with step("clear the filters"):
+            browser.clear.click()
+        with step("filter by a column of lists"):
+            trials.filter(repairs="indentation")
 
 
 if __name__ == "__main__":

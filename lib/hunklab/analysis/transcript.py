@@ -113,7 +113,8 @@ def _paragraphs(trial: StoredTrial) -> Iterator[str]:
 
 def _turn(turn: Turn) -> Iterator[str]:
     yield f"## Call {turn.number}: {_code(turn.stage)}"
-    yield _list([*turn.facts, *([("reused", "yes")] if turn.reused else [])])
+    sample = [("sample", str(turn.draw))] if turn.draw else []
+    yield _list([*sample, *turn.facts, *([("reused", "yes")] if turn.reused else [])])
     for passage in turn.prompt:
         yield f"### Prompt: {_code(passage.role)}\n\n{_fence(passage.text)}" if passage.role else passage.text
     yield _section("### Thoughts", turn.thoughts)

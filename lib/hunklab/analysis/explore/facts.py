@@ -9,6 +9,11 @@ from hunklab.records.call import Call
 from hunklab.records.record import TrialRecord
 
 SHORT_CHARS = 60
+_USUAL = [
+    ("flow", "main"),
+    *((name, False) for name in ("timed_out", "shortened", "changed", "changed_source", "code_shortened")),
+    ("rounds_left_out", 0),
+]
 
 Facts = list[tuple[str, str]]
 
@@ -23,6 +28,12 @@ def event_fields(event: dict[str, Any]) -> tuple[Facts, Facts]:
             block = name in ("code", "output") or len(text) > SHORT_CHARS or "\n" in text
             (long if block else short).append((name, text))
     return short, long
+
+
+def event_news(event: dict[str, Any]) -> tuple[Facts, Facts]:
+    """The same, without what its place under a call tells already, or what is so for nearly every event."""
+    told = {name: value for name, value in event.items() if name != "round" and (name, value) not in _USUAL}
+    return event_fields(told)
 
 
 def trial_facts(record: TrialRecord) -> Facts:
@@ -40,6 +51,8 @@ def trial_facts(record: TrialRecord) -> Facts:
         ("strict reason", "{}", record.strict_reason if record.strict_reason != record.reason else None),
         ("retry recovered", "{}", record.retry_recovered if record.retry_attempted else None),
         ("tier", "{}", record.tier),
+        ("chosen sample", "{} of {}", record.chosen_sample, record.samples),
+        ("votes", "{}", record.sample_votes),
         ("calls", "{:,}", record.calls),
         ("rounds", "{:,}", record.rounds),
         ("actions", "{:,}", record.actions),

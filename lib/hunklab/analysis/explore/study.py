@@ -7,15 +7,17 @@ from typing import Any
 import pandas as pd
 
 from hunklab.analysis.explore.browser import Browser
+from hunklab.analysis.explore.columns import Column
+from hunklab.analysis.explore.display import shown
 from hunklab.analysis.explore.trial import StoredTrial
 from hunklab.analysis.study import Study, fates, losses, notices
 from hunklab.analysis.validity import CellName
+from hunklab.edits import Repair
 from hunklab.errors import HunklabError, nearest
 from hunklab.files import StrPath
 from hunklab.reasons import Blame, Outcome, Reason
 from hunklab.records.store import Store
 from hunklab.tasks import read_repos
-from hunklab.views import view
 
 SLOT = ["model", "condition", "instance_id", "repeat"]
 LISTED_TRIALS = 20
@@ -23,6 +25,7 @@ LISTED_TRIALS = 20
 _CODES: dict[str, list[str]] = {
     "outcome": list(Outcome),
     "blame": list(Blame),
+    "repairs": list(Repair),
     **{column: list(Reason) for column in ("reason", "strict_reason", "first_reason")},
 }
 _NAMES = ("model", "condition", "instance_id", "repo")
@@ -73,16 +76,20 @@ class StudyView:
         return StoredTrial.find(self._study, model, condition, instance_id, repeat)
 
     def filter(self, mask: Any = None, **wanted: Any) -> "StudyView":
-        """The trials where `mask` is true and each named column has the value, or one of a list of them."""
+        """The trials where `mask` is true and each named column has the value, or one of a list of them.
+
+        A column of lists, such as `repairs`, matches where it holds the value.
+        """
         frame = self.frame if mask is None else self.frame.loc[mask]
         for column, value in wanted.items():
             if column not in frame:
                 raise HunklabError(f"There is no column {column!r}. {nearest(column, frame.columns)}")
             values = list(value) if pd.api.types.is_list_like(value) else [value]
-            known = [one for one in values if one is not None]
-            for one in known:
-                self._check(column, one)
-            frame = frame[frame[column].isin(known) | (frame[column].isna() & (len(known) < len(values)))]
+            for one in values:
+                if one is not None:
+                    self._check(column, one)
+            held = Column(frame[column])
+            frame = frame[held.holding([None] if held.holds_lists and not values else values)]
         return StudyView(self._study, frame)
 
     def _check(self, column: str, value: str) -> None:
@@ -90,7 +97,9 @@ class StudyView:
         if column in _NAMES:
             self._study.check_name(column, value)
         elif column in _CODES and value not in _CODES[column]:
-            raise HunklabError(f"{value!r} is no {column}. {nearest(str(value), map(str, _CODES[column]))}")
+            raise HunklabError(
+                f"{value!r} is no known {column}. {nearest(str(value), map(str, _CODES[column]))}"
+            )
 
     def typical_loss(self) -> StoredTrial:
         """The first trial with the most common reason or, where no trial has a reason, the first trial."""
@@ -126,9 +135,9 @@ class StudyView:
     def _repr_html_(self) -> str:
         whole = len(self._study.rows)
         listed = StudyView(self._study, self.frame.head(LISTED_TRIALS if len(self) < whole else 0))
-        return view(
-            "analysis/templates/study.html",
+        return shown(
             "study",
+            "analysis/templates/study.html",
             study=self,
             whole=whole,
             warnings=[*notices([self._study]), *self._study.problems],

@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
+from hunklab.analysis.explore.display import shown
 from hunklab.analysis.explore.editor import Editor
-from hunklab.analysis.explore.facts import Facts, event_fields, trial_facts
+from hunklab.analysis.explore.facts import Facts, event_news, trial_facts
+from hunklab.analysis.explore.panel import Panel
+from hunklab.analysis.explore.timeline import Timeline
 from hunklab.analysis.explore.turns import Turn, read_turns
 from hunklab.analysis.study import Study
 from hunklab.analysis.validity import Problem
 from hunklab.edits import PROTOCOLS, Verdict, judge
 from hunklab.errors import HunklabError, nearest
 from hunklab.records.record import TrialDetails, TrialRecord
+from hunklab.records.store import Store
 from hunklab.records.task import Task
 from hunklab.tasks import open_snapshot
-from hunklab.views import view
 
-_TEMPLATE = "analysis/templates/trial.html"
+_NO_SETTINGS = ("name", "vary", "factors")
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,12 +32,17 @@ class Rejudged:
     strict: Verdict
     repaired: Verdict
     gold: str
+    call_reason: str | None = None  # of the trial's own reply, where the call failed as a whole
+
+    @property
+    def marks(self) -> Sequence[Sequence[int]]:
+        return () if self.call_reason else self.repaired.reply_lines or self.strict.reply_lines
 
     def __repr__(self) -> str:
         return f"strict: {self.strict.reason or 'lands'}; repaired: {self.repaired.reason or 'lands'}"
 
     def _repr_html_(self) -> str:
-        return view(_TEMPLATE, "rejudged", judged=self)
+        return shown("rejudged", judged=self)
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,18 +50,19 @@ class SideBySide:
     left: "StoredTrial"
     right: "StoredTrial | None"  # None where nothing else has tried the task
     problems: Sequence[Problem] = ()  # why the two cells cannot be compared
+    differences: Sequence[str] = ()  # the settings that tell them apart
 
     def __repr__(self) -> str:
         return f"{self.left!r}\n{self.right!r}"
 
     def _repr_html_(self) -> str:
-        return view(_TEMPLATE, "side_by_side", left=self.left, right=self.right, problems=self.problems)
+        return shown("side_by_side", pair=self)
 
 
 class StoredTrial:
     """Its bulky parts are read when they are first asked for."""
 
-    event_fields = staticmethod(event_fields)
+    event_news = staticmethod(event_news)
 
     def __init__(self, record: TrialRecord, study: Study) -> None:
         self.record = record
@@ -81,7 +90,19 @@ class StoredTrial:
 
     @cached_property
     def turns(self) -> list[Turn]:
-        return read_turns(self._store, self.details)
+        return read_turns(self._store, self.details, sampled=(self.record.samples or 1) > 1)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.record, self.turns)
+
+    @property
+    def chosen_turns(self) -> list[Turn]:
+        """With `samples`, the calls of the draw that stands; otherwise none."""
+        if span := self.record.chosen_calls:
+            return self.turns[span[0] - 1 : span[1]]
+        chosen, tier = self.record.chosen_sample, self.turns[-1].call.model if self.turns else None
+        return [turn for turn in self.turns if chosen and (turn.call.model, turn.draw) == (tier, chosen)]
 
     @cached_property
     def task(self) -> Task | None:
@@ -93,8 +114,9 @@ class StoredTrial:
 
     @property
     def last_turn(self) -> Turn | None:
-        """The last call that was judged as an edit or, where none was, the last call."""
-        turns = [turn for turn in self.turns if turn.attempt] or self.turns
+        """The last call that was judged as an edit or, where none was, the last call; of the chosen draw."""
+        turns = self.chosen_turns or self.turns
+        turns = [turn for turn in turns if turn.attempt] or turns
         return turns[-1] if turns else None
 
     @property
@@ -140,23 +162,33 @@ class StoredTrial:
         if protocol not in PROTOCOLS:
             raise HunklabError(f"Unknown protocol {protocol!r}. {nearest(protocol, PROTOCOLS)}")
         both = judge(reply, open_snapshot(self.task, self._study.repos), protocol)
-        return Rejudged(reply, protocol, both.strict, both.repaired, self.gold)
+        failed = self.last_turn.call.reason if self.last_turn and reply == self.reply else None
+        return Rejudged(reply, protocol, both.strict, both.repaired, self.gold, failed)
 
-    def edit(self) -> Editor:
+    def edit(self) -> Panel:
         """A widget in which to change the reply and judge it again."""
-        return Editor(self)
+        return Panel([Editor(self)])
 
     def others(self) -> Sequence["StoredTrial"]:
-        """The same task and repeat in every other cell, this model's conditions first."""
+        """The same task and repeat in every other cell, those that differ in the fewest settings first."""
         own = self.record
-        cells = sorted(
-            self._study.cell_names, key=lambda cell: (cell[0] != own.model, cell[1] != own.condition)
+        found = (
+            self._study.rows.get((*cell, own.instance_id, own.repeat)) for cell in self._study.cell_names
         )
-        rows = (self._study.rows.get((*cell, own.instance_id, own.repeat)) for cell in cells)
-        return [StoredTrial(row, self._study) for row in rows if row and row.slot != own.slot]
+        rows = [row for row in found if row and row.slot != own.slot]
+        rows.sort(key=lambda row: (len(self._differences(row)), row.model != own.model))
+        return [StoredTrial(row, self._study) for row in rows]
+
+    def _differences(self, other: TrialRecord) -> list[str]:
+        own = self.record
+        ours, theirs = (_settings(self._store).get(row.condition, {}) for row in (own, other))
+        names = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+        if own.condition != other.condition and not (ours and theirs and names):
+            names = ["condition"]
+        return ["model", *names] if own.model != other.model else names
 
     def beside(self, condition: str | None = None, model: str | None = None) -> SideBySide:
-        """This trial beside the same task under another condition or model; by default the first other."""
+        """This trial beside the same task under another condition or model; by default the most alike."""
         own = self.record
         others = (
             [self.find(self._study, model or own.model, condition or own.condition, *own.slot[2:])]
@@ -167,7 +199,8 @@ class StoredTrial:
             return SideBySide(self, None)
         labels = self._study.oracles
         cells = [(row.model, labels.get(row.condition, row.condition)) for row in (own, others[0].record)]
-        return SideBySide(self, others[0], [found for found in self._study.problems if found.spoils(*cells)])
+        problems = [found for found in self._study.problems if found.spoils(*cells)]
+        return SideBySide(self, others[0], problems, self._differences(others[0].record))
 
     def __repr__(self) -> str:
         own = self.record
@@ -175,4 +208,15 @@ class StoredTrial:
         return f"<trial {own.model} | {own.condition} | {own.instance_id} | repeat {own.repeat}: {result}>"
 
     def _repr_html_(self) -> str:
-        return view(_TEMPLATE, "trial", trial=self)
+        return shown("trial", trial=self)
+
+
+@lru_cache(maxsize=1)
+def _settings(store: Store) -> dict[str, dict[str, Any]]:
+    """Of each condition of the last run, with its factors among them."""
+    run = store.last_run()
+    return {
+        condition["name"]: {name: value for name, value in condition.items() if name not in _NO_SETTINGS}
+        | condition.get("factors", {})
+        for condition in (run.params.get("conditions", ()) if run else ())
+    }

@@ -1,17 +1,22 @@
 """A trial's calls as a conversation, in which a message that is sent again is told only once."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from hunklab.analysis.explore.facts import Facts, call_facts
 from hunklab.edits import Verdict, split_thoughts
+from hunklab.reasons import Reason
 from hunklab.records.call import Call, Message
 from hunklab.records.record import TrialDetails
 from hunklab.records.store import Store
+
+GIST_CHARS = 240
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Turn:
     reused: bool
     prompt: list[Passage]
     attempt: Mapping[str, Any] | None  # None where the reply was not judged as an edit
+    draw: int | None = None  # with `samples`, which of its tier's draws it belongs to, from 1
     events: list[dict[str, Any]] = field(default_factory=list)  # what followed this call
 
     @property
@@ -66,6 +72,19 @@ class Turn:
         }
 
     @property
+    def marks(self) -> Sequence[Sequence[int]]:
+        """The lines that a parser refused. A reply that was cut, or failed as a whole, has none to blame."""
+        return () if self.call.reason else (self.attempt or {}).get("reply_lines") or ()
+
+    @property
+    def was_cut(self) -> bool:
+        return self.call.reason == Reason.OUTPUT_TRUNCATED
+
+    @property
+    def actions(self) -> list[dict[str, Any]]:
+        return [event for event in self.events if event.get("kind") == "action"]
+
+    @property
     def facts(self) -> Facts:
         return call_facts(self.call)
 
@@ -76,8 +95,8 @@ class Turn:
     @property
     def gist(self) -> str:
         """What the model did, for a one-line heading."""
-        actions = [str(event.get("code", "")) for event in self.events if event.get("kind") == "action"]
-        return "; ".join(actions) or self.tool_calls or self.answer
+        done = "; ".join(str(action.get("code", "")) for action in self.actions)
+        return " ".join((done or self.tool_calls or self.answer)[:GIST_CHARS].split())
 
     @property
     def settings(self) -> str:
@@ -86,10 +105,12 @@ class Turn:
         return json.dumps(rest, indent=2, ensure_ascii=False) if rest else ""
 
 
-def read_turns(store: Store, details: TrialDetails) -> list[Turn]:
+def read_turns(store: Store, details: TrialDetails, sampled: bool = False) -> list[Turn]:
     turns: list[Turn] = []
     waiting = list(details.attempts)
     known: list[Passage] = []
+    openings: dict[str, list[Passage]] = {}
+    draws = Counter[str]()
     for number, (entry, stored) in enumerate(zip(details.calls, store.calls_of(details), strict=True), 1):
         call = stored or Call(entry["key"], "", {}, detail="This call is not in the records.")
         attempt = next((attempt for attempt in waiting if attempt.get("call") == call.key), None)
@@ -97,7 +118,10 @@ def read_turns(store: Store, details: TrialDetails) -> list[Turn]:
             waiting.remove(attempt)
         sent = [_passage(message) for message in call.request.get("messages", [])]
         news = list(_news(known, sent))
-        turn = Turn(number, entry.get("stage", ""), call, bool(entry.get("reused")), news, attempt)
+        # Each of a tier's draws opens with the same messages.
+        draws[call.model] += openings.setdefault(call.model, sent) == sent
+        draw = draws[call.model] if sampled else None
+        turn = Turn(number, entry.get("stage", ""), call, bool(entry.get("reused")), news, attempt, draw)
         turns.append(turn)
         known = [
             *sent,
@@ -118,7 +142,7 @@ def _place_events(events: Sequence[dict[str, Any]], turns: Sequence[Turn]) -> No
             named = [turn for turn in ahead if turn.call.key == event["call"]]
             named.sort(key=lambda turn: bool(turn.events))  # one key can be asked for twice
         elif event.get("kind") == "identical_reply":
-            named = [turn for turn in ahead if turn.attempt][event["attempt"] - 1 :]
+            named = [turn for turn in _repeated_attempts(ahead, event["attempt"]) if event not in turn.events]
         elif event.get("kind") == "escalation":
             named = [turn for turn in reversed(ahead) if turn.call.model == event["tier"]]
             ahead = [turn for turn in ahead if turn.call.model != event["tier"]]
@@ -126,9 +150,24 @@ def _place_events(events: Sequence[dict[str, Any]], turns: Sequence[Turn]) -> No
         (place or turns[-1]).events.append(event)
 
 
+def _repeated_attempts(turns: Sequence[Turn], attempt: int) -> Iterator[Turn]:
+    """That attempt of each draw, where it gave a reply that the draw had given before."""
+    for _, draw in groupby(turns, lambda turn: (turn.call.model, turn.draw)):
+        judged = [turn for turn in draw if turn.attempt][:attempt]
+        replies = [(turn.call.thoughts, turn.call.text) for turn in judged]
+        if len(judged) == attempt and replies[-1] in replies[:-1]:
+            yield judged[-1]
+
+
 def _news(known: Sequence[Passage], sent: Sequence[Passage]) -> Iterator[Passage]:
     before, after = ([(passage.role, passage.text.strip()) for passage in chat] for chat in (known, sent))
-    for change, _, _, start, end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+    # Most chats only grow, and matching the many equal messages of a loop takes quadratic time.
+    changes = (
+        [("equal", 0, 0, 0, len(before)), ("insert", 0, 0, len(before), len(after))]
+        if before and after[: len(before)] == before
+        else SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    )
+    for change, _, _, start, end in changes:
         if change != "equal":
             yield from sent[start:end]
         else:
