@@ -27,6 +27,8 @@ _HOMES = {
     "score": "outside.replies",
     "sanitize": "edits",
     "sanitize_with_reason": "edits",
+    "tasks_needed": "power",
+    "write_archive": "analysis.archive",
     "task_from_commit": "authoring",
 }
 _MODULES = ("figures", "tables")

@@ -41,11 +41,27 @@ def _parser() -> argparse.ArgumentParser:
     why = command("why", "remove each lost trial's obstacles, and see what wins it", "dir", repos=True)
     why.add_argument("--yes", action="store_true", help="spend the calls without asking")
 
-    report = command("report", "write figures, tables, numbers.tex and report.html")
+    def with_focus(sub: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        sub.add_argument("--baseline", metavar="NAME", help="a condition, a model, or MODEL|CONDITION")
+        sub.add_argument(
+            "--compare", nargs=2, action="append", metavar=("A", "B"), help="a planned comparison; repeatable"
+        )
+        sub.add_argument("--leave-out", type=Path, metavar="FILE", help="the tasks listed here, one a line")
+        return sub
+
+    report = with_focus(command("report", "write figures, tables, numbers.tex and report.html"))
     report.add_argument("dirs", type=Path, nargs="+", metavar="DIR")
     report.add_argument(
         "--output", type=Path, metavar="DIR", help="default: DIR, or side-by-side/ in the first"
     )
+
+    changes = command("changes", "compare two output folders, task by task", "old", "new")
+    changes.add_argument("--leave-out", type=Path, metavar="FILE", help="the tasks listed here, one a line")
+
+    archive = with_focus(command("archive", "write an anonymised zip file that rebuilds every number"))
+    archive.add_argument("dirs", type=Path, nargs="+", metavar="DIR")
+    archive.add_argument("--output", type=Path, metavar="FILE", help="default: archive.zip in the first")
+    archive.add_argument("--hide", action="append", metavar="WORD", help="one more word to hide; repeatable")
 
     paper = command("paper", "compile a study's report into a PDF", "dir")
     paper.add_argument("--source", type=Path, metavar="DIR", help="the LaTeX; default: the study's paper/")

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from typing import Any
 
 
 def init_command(args: Namespace) -> None:
@@ -61,7 +62,29 @@ def why_command(args: Namespace) -> int:
 def report_command(args: Namespace) -> None:
     from hunklab.workflow import write_report
 
-    print(write_report(args.dirs, args.output))
+    print(write_report(args.dirs, args.output, **_focus(args)))
+
+
+def _focus(args: Namespace) -> dict[str, Any]:
+    from hunklab.focus import read_ids
+
+    given = {"baseline": vars(args).get("baseline"), "comparisons": vars(args).get("compare")}
+    given["leave_out"] = args.leave_out and read_ids(args.leave_out)
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def changes_command(args: Namespace) -> None:
+    from hunklab.analysis.report.questions.changes import changes_text
+
+    print(changes_text(args.old, args.new, **_focus(args)))
+
+
+def archive_command(args: Namespace) -> None:
+    from hunklab.analysis.archive import write_archive
+
+    print(
+        write_archive(args.dirs, args.output or args.dirs[0] / "archive.zip", args.hide or (), **_focus(args))
+    )
 
 
 def paper_command(args: Namespace) -> None:

@@ -1,8 +1,10 @@
 """What a study's analysis is to compare, and which tasks it leaves out. It changes no trial."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Literal
+from typing import Any, Literal
 
 from hunklab.errors import HunklabError, nearest
 from hunklab.files import StrPath, read_text
@@ -12,6 +14,7 @@ AXES: tuple[Axis, ...] = ("conditions", "models")
 CellName = tuple[str, str]  # model, condition
 Pair = tuple[CellName, CellName]
 _MODEL, _CONDITION, _CELL = range(3)
+_MOST_NAMED = 3
 
 
 def read_ids(file: StrPath) -> list[str]:
@@ -77,3 +80,33 @@ def _matched(first: list[CellName], second: list[CellName], kind: int) -> list[P
     pairs = [(one, other) for one, other in product(first, second) if one != other]
     held = [pair for pair in pairs if kind != _CELL and pair[0][1 - kind] == pair[1][1 - kind]]
     return held or pairs
+
+
+@dataclass(frozen=True)
+class Focus:
+    baseline: str | None = None
+    comparisons: Sequence[Sequence[str]] = ()
+    leave_out: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls,
+        params: Mapping[str, Any],
+        baseline: str | None = None,
+        comparisons: Sequence[Sequence[str]] | None = None,
+        leave_out: Iterable[str] | StrPath | None = None,
+    ) -> "Focus":
+        """As the stored params say, but for what is given. `leave_out` holds ids, or is a file of them."""
+        if baseline is None and comparisons is None:
+            baseline, comparisons = params.get("baseline"), params.get("comparisons")
+        if isinstance(leave_out, str | os.PathLike):
+            leave_out = read_ids(leave_out)
+        ids = params.get("leave_out", ()) if leave_out is None else leave_out
+        return cls(baseline, comparisons or (), list(dict.fromkeys(ids)))
+
+    def notice(self, left_out: Sequence[str]) -> str:
+        """`left_out` are those of the listed tasks that the study has."""
+        more = f" and {len(left_out) - _MOST_NAMED} more, listed in the table left_out"
+        named = ", ".join(left_out[:_MOST_NAMED]) + more * (len(left_out) > _MOST_NAMED)
+        absent = len(self.leave_out) - len(left_out)
+        return f"Left out: {named or 'none'}." + f" Listed, but not in the study: {absent}." * (absent > 0)

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from hunklab.errors import HunklabError
 from hunklab.paths import SIDE_BY_SIDE, SUMMARY, study_file
 from hunklab.records.store import Store
 
@@ -38,19 +39,32 @@ def run(
 
 
 def write_report(
-    outputs: Sequence[str | os.PathLike[str]], into: Path | None = None, template: Path | None = None
+    outputs: Sequence[str | os.PathLike[str]],
+    into: Path | None = None,
+    template: Path | None = None,
+    **focus: Any,
 ) -> str:
-    """Write figures, tables, numbers and the HTML page. Returns a summary with their paths."""
+    """Write figures, tables, numbers and the HTML page. Returns a summary with their paths.
+
+    `focus` is as for `Report`.
+    """
+    from hunklab.files import read_text
     from hunklab.sweep.notebooks import Kernels
     from hunklab.views.notebook import write_html
 
     studies = list(dict.fromkeys(Store.existing(output).output for output in outputs))
     into = (into or (studies[0] if len(studies) == 1 else studies[0] / SIDE_BY_SIDE)).absolute()
     template = template or study_file(studies[0].parent, "notebooks/report.ipynb")
+    if focus and "**focus" not in read_text(template):
+        raise HunklabError(
+            f"{template} is from an earlier hunklab, and would ignore these options. Put them in the params, "
+            "or delete it to use today's notebook."
+        )
     executed, page = into / "notebooks" / "report.ipynb", into / "report.html"
     # The kernel has the study open, so it writes the summary too, unless an edited notebook writes nothing.
     (summary := into / SUMMARY).unlink(missing_ok=True)
-    Kernels().execute(template, executed, {"studies": [str(study) for study in studies], "into": str(into)})
+    parameters: dict[str, Any] = {"studies": [str(study) for study in studies], "into": str(into)}
+    Kernels().execute(template, executed, parameters | ({"focus": focus} if focus else {}))
     write_html(executed, page)
     said = summary.read_text(encoding="utf-8") + "\n" if summary.exists() else ""
     figures = (path for path in sorted((into / "figures").glob("*.pdf")) if not path.stem.endswith("-column"))

@@ -1,12 +1,16 @@
 import pytest
 from analysis.study_records import trial, trials, write
 
-from hunklab.analysis.comparisons import compare, conclusions
+import hunklab
+from hunklab.analysis.comparisons import compare, differences
+from hunklab.analysis.report import Report
+from hunklab.analysis.report.questions.differences import conclusions
 from hunklab.analysis.study import Study
+from hunklab.records.record import Cell
 
 
 def resolved_test(tmp_path, rows):
-    found = compare([Study(write(tmp_path, rows))], "conditions")
+    found = compare(Study(write(tmp_path, rows)), "conditions")
     return next(c for c in found if c.measure == "resolved")
 
 
@@ -16,15 +20,15 @@ def against(tmp_path, first, second):
 
 def test_a_clear_gap_has_a_winner(tmp_path):
     test = against(tmp_path, ["resolved"] * 8 + ["unresolved"] * 2, ["unresolved"] * 10)
-    assert (test.first_better, test.second_better, test.gap, test.smallest_gap) == (8, 0, 0.8, 0.6)
+    assert (test.first_better, test.second_better, test.gap, test.smallest_gap) == (8, 0, 0.8, 0.7)
     assert (test.p, test.p_holm) == pytest.approx((2 / 256, 4 / 256))
     assert test.verdict == "a is ahead"
-    assert "a resolves more often than b, by 80.0 points" in conclusions([test], "conditions")[0]
+    assert "a resolves more often than b, by 80.0 points [20.4, 97.5]" in conclusions([test], "conditions")[0]
 
 
 def test_holm_takes_away_a_marginal_winner(tmp_path):
     test = against(tmp_path, ["resolved"] * 6, ["unresolved"] * 6)
-    assert test.p < 0.05 < test.p_holm and test.verdict == "not shown to differ"
+    assert test.p < 0.05 < test.p_holm and (test.verdict, test.smallest_gap) == ("too few tasks", None)
 
 
 @pytest.mark.parametrize("undecided", ["timeout", "not_graded"])
@@ -47,8 +51,8 @@ def test_only_shared_tasks_are_paired(tmp_path):
 
 def test_models_are_compared_under_each_condition(tmp_path):
     rows = trials(["no_change"] * 10, model="small") + trials(["not_graded"] * 10, model="large")
-    (test,) = compare([Study(write(tmp_path, rows))], "models")
-    assert (test.measure, test.shared, test.winner, test.gap) == ("patch lands", "c", "large", -1)
+    (test,) = compare(Study(write(tmp_path, rows)), "models")
+    assert (test.measure, test.names[0], test.winner, test.gap) == ("patch lands", "c", "large", -1)
 
 
 @pytest.mark.parametrize(("cut", "verdict"), [(2, "a is ahead"), (9, "a is ahead under these limits")])
@@ -63,5 +67,89 @@ def test_models_that_share_no_condition_are_compared_under_their_own(tmp_path, a
     rows = trials(["not_graded"] * 8, condition="a")
     for condition in ("b", *also):
         rows += trials(["no_change"] * 8, model="n", condition=condition)
-    (test,) = compare([Study(write(tmp_path, rows))], "models")
-    assert ([test.first, test.second], test.winner) == (pairs, pairs[0])
+    (test,) = compare(Study(write(tmp_path, rows)), "models")
+    assert (list(test.names[1:]), test.winner) == (pairs, pairs[0])
+
+
+def grid(wins, tasks=20):
+    """Each cell, named by two letters for its model and condition, resolves its first so many tasks."""
+    return [
+        trial("resolved" if task < count else "unresolved", task, *cell)
+        for cell, count in wins.items()
+        for task in range(tasks)
+    ]
+
+
+GRID = {"ma": 2, "mb": 9, "mc": 3, "na": 4, "nb": 5, "nc": 4}
+
+
+def compared(found):
+    return [" ".join(map("".join, c.cells)) for c in found]
+
+
+@pytest.mark.parametrize(
+    ("plan", "pairs"),
+    [
+        ({"baseline": "b"}, ["ma mb", "mc mb", "na nb", "nc nb"]),
+        ({"baseline": "m"}, ["na ma", "nb mb", "nc mc"]),
+        ({"baseline": "n|c"}, ["ma nc", "mb nc", "mc nc", "na nc", "nb nc"]),
+        ({"comparisons": [["b", "a"], ["a", "b"], ["n|a", "m|b"]]}, ["mb ma", "nb na", "na mb"]),
+    ],
+)
+def test_a_plan_names_its_pairs_and_holm_counts_only_those(tmp_path, plan, pairs):
+    found = differences(Study(write(tmp_path, grid(GRID))), **plan)
+    assert compared(found) == pairs and {c.tests for c in found} == {len(pairs)}
+    assert compared(differences(Report(tmp_path, **plan).results)) == pairs
+
+
+def test_a_gap_that_all_pairs_lose_is_shown_by_a_plan(tmp_path):
+    every = Report(write(tmp_path, grid(GRID), params={"grade": True}))
+    row = every.tables["differences"].rows[0]
+    assert (row["A"], row["B"], str(row["Gap"]), row["Verdict"]) == ("b", "a", "35.0*", "not shown to differ")
+    assert (
+        row["From"].value > 0 and "clear of 0 by itself" in every.table_files("differences")["csv"].decode()
+    )
+
+    write(tmp_path, grid(GRID), params={"grade": True, "comparisons": [["b", "a"]]})
+    planned = Report(tmp_path)
+    row = planned.tables["differences"].rows[0]
+    assert (str(row["Gap"]), row["Holm's p"].value, row["Verdict"]) == ("35.0", 4 / 2**7, "b is ahead")
+    assert not planned.tables["condition_tests"].rows and not planned.tables["differences"].notices
+    assert planned.numbers["m|b|vs|m|a|gap"] == "35.0"
+    assert planned.numbers["m|b|vs|m|a|gap-interval"] == f"[{row['From']}, {row['To']}]"
+    assert compared(differences(Report(tmp_path, baseline="n").results)) == ["ma na", "mb nb", "mc nc"]
+
+
+def test_a_plan_outlasts_labels_and_cells_that_have_not_run(tmp_path):
+    rows = grid({"mb": 9, "na": 1, "nb": 7}) + trials(["resolved"] * 20, model="n", grounding="oracle")
+    cells = [Cell(model, condition, "s") for model in "mn" for condition in "abc"]
+    report = Report(write(tmp_path, rows, cells=cells, params={"grade": True, "baseline": "a"}))
+    assert [(c.names, c.gap) for c in differences(report.results)] == [
+        (("n", "b", "a"), 0.3),
+        (("n", "c (oracle)", "a"), 0.95),
+    ]
+    table = hunklab.tables.differences(hunklab.load(tmp_path), baseline="c")
+    assert {row["B"] for row in table.rows} == {"c (oracle)"}
+
+
+def test_small_steady_gains_say_why_their_interval_holds_zero(tmp_path):
+    rows = [
+        trial("resolved" if condition == "a" and not repeat else "unresolved", task, "m", condition, repeat)
+        for condition in "ab"
+        for task in range(10)
+        for repeat in range(5)
+    ]
+    test = resolved_test(tmp_path, rows)
+    assert test.winner == "a" and test.interval[0] < 0 < test.gap
+    assert "too few to rule out" in conclusions([test], "conditions")[0]
+    assert "too few to rule out" in hunklab.tables.condition_tests(hunklab.load(tmp_path)).notices[0]
+
+
+@pytest.mark.parametrize("others", [{}, {"mc": 2, "md": 3}, {"mc": 20, "md": 20, "na": 0, "nb": 20}])
+def test_the_smallest_gap_is_the_first_that_holm_lets_through(tmp_path, others):
+    def gap_of(count):
+        study = Study(write(tmp_path / str(count), grid({"ma": 0, "mb": count} | others)))
+        return differences(study, baseline="a")[0]
+
+    least = round(20 * gap_of(0).smallest_gap)
+    assert gap_of(least).winner == "b" and not gap_of(least - 1).winner

@@ -2,6 +2,7 @@ import pytest
 from analysis.study_records import trial, write
 
 import hunklab
+from hunklab.analysis.comparisons import compare
 from hunklab.analysis.report import Report
 from hunklab.analysis.report.summary import summary_text
 from hunklab.analysis.study import Study
@@ -29,7 +30,7 @@ def test_a_lever_that_arrived_passes(tmp_path):
         ("passed", "absent"),
         ("passed", "in 10 of 10"),
     ]
-    assert report.tests["conditions"][0].winner == "careful" and not report.notices
+    assert compare(report.results, "conditions")[0].winner == "careful" and not report.notices
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_a_lever_that_arrived_passes(tmp_path):
 )
 def test_a_failed_check_leaves_no_winner(tmp_path, evidence, cause):
     report = Report([arms(tmp_path, **evidence)])
-    assert {(c.verdict, c.p) for c in report.tests["conditions"]} == {("invalid", None)}
+    assert {(c.verdict, c.p) for c in compare(report.results, "conditions")} == {("invalid", None)}
     assert cause in report.numbers["invalid"] and cause in report.headline().markup
 
 

@@ -9,6 +9,7 @@ from scripted import Raw, Say, prompt_of
 
 import hunklab
 from hunklab import HunklabError
+from hunklab.analysis.comparisons import compare
 from hunklab.analysis.report import Report
 from hunklab.conditions.single import Single
 from hunklab.paths import starter_dir
@@ -76,7 +77,7 @@ def test_a_factor_that_must_change_the_code_is_marked(study, make_snapshot):
     assert [row.confounded for row in study.run_here()] == ["protocol"] * 4 + [None] * 2
     report = Report([study.output])
     assert report.notices == ["Confounded: in p, protocol also changed the code that was shown."]
-    marked = [(c.first, c.second) for c in report.tests["conditions"] if "confounded" in c.verdict]
+    marked = [c.names[1:] for c in compare(report.results, "conditions") if "confounded" in c.verdict]
     assert len(marked) == 2 and all("=udiff" in first and "=whole_file" in second for first, second in marked)
     assert any("confounded" in text.get_text() for text in report.draw("factors").legends[0].texts)
 

@@ -21,7 +21,10 @@ UNRECORDED = "not recorded"
 SHORT_KEY = 12
 _HOW_ASKED = ("base_url", "max_tokens", "window", "temperature", "top_p", "extra_body", "tiers")
 _OF_A_CONDITION = ("kind", "retries", "max_rounds", "gate")
-_VALUES = attrgetter(*(name for name in TrialRecord.__struct_fields__ if name not in (*INTERNAL, "key")))
+_NO_RESULT = ("key", "detail", "why_detail", "grade_cause")  # so an anonymised archive has the same key
+_VALUES = attrgetter(
+    *(name for name in TrialRecord.__struct_fields__ if name not in (*INTERNAL, *_NO_RESULT))
+)
 
 
 class Source(msgspec.Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -15,8 +15,9 @@ from hunklab.analysis.facts import Facts, Source, distinct, was_graded, with_fac
 from hunklab.analysis.frames import to_frame
 from hunklab.analysis.labels import labelled
 from hunklab.analysis.stats import Rate, wilson
-from hunklab.analysis.validity import CellName, Problem, find_problems, find_twins
+from hunklab.analysis.validity import Problem, find_problems, find_twins
 from hunklab.errors import HunklabError, nearest
+from hunklab.focus import CellName, Focus, Pair, planned_pairs
 from hunklab.reasons import Blame, Outcome
 from hunklab.records.store import Store
 
@@ -29,6 +30,9 @@ class Results:
 
     `trials` is that frame in order, with labels for names, and with `task`, `landed`, `resolved` and `fate`.
     """
+
+    plan: list[Pair] | None = None  # the pairs that a report was told to compare
+    left_out: Sequence[str] = ()  # the tasks that it was told to leave out
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.trials, self._facts = labelled(frame)
@@ -167,9 +171,12 @@ class Results:
 
 
 class Study(Results):
-    """One output folder. `frame` is what `load` gives."""
+    """One output folder. `frame` is what `load` gives.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    With `focus`, which holds options of `Focus.of` and may be empty, it is as its report shows it.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], focus: Mapping[str, Any] | None = None) -> None:
         self.store = store = Store.existing(folder)
         self.folder = store.output
         rows, manifests = store.current_trials(), store.manifests()
@@ -177,8 +184,32 @@ class Study(Results):
         self.repos = {slug: clone for plan in manifests for slug, clone in plan.repos.items()}
         self.frame, self.source = with_facts(to_frame(rows, manifests), store, rows)
         self.planned, self.missing = self.source.planned, self.source.missing
+        in_force = store.manifests_in_force()
+        self.focus = Focus() if focus is None else Focus.of(in_force[-1].params if in_force else {}, **focus)
+        listed = [(cell.model, cell.condition) for plan in in_force for cell in plan.cells]
+        cells = list(dict.fromkeys([*listed, *(slot[:2] for slot in self.rows)]))
+        self.pairs = planned_pairs(cells, self.focus.baseline, self.focus.comparisons)
+        if self.focus.leave_out:
+            gone = self.frame["instance_id"].isin(self.focus.leave_out)
+            if len(gone) and gone.all():
+                raise HunklabError(f"That leaves out every task of {self.source.study}.")
+            self.left_out = self.frame["instance_id"][gone].unique().tolist()
+            self.frame = (
+                self.frame[~gone].reset_index(drop=True).assign(notice=self.focus.notice(self.left_out))
+            )
         super().__init__(self.frame)
         self.name = self.sources[self.source] = self.source.study
+
+    def labelled_pairs(self) -> list[Pair]:
+        """Those of the planned pairs that have trials, as `cells` names them."""
+        by_facts = {cell["cell_facts"].iloc[0]: label for label, cell in self.cells.items()}
+        firsts = self.frame[["model", "condition", "cell_facts"]].drop_duplicates().to_numpy()
+        labels = {(model, condition): by_facts[facts] for model, condition, facts in firsts}
+        return [
+            (labels[first], labels[second])
+            for first, second in self.pairs
+            if {first, second} <= labels.keys()
+        ]
 
     def rename(self, name: str, models: Iterable[str]) -> None:
         """Name the study, and put that before these models' names. Call it before anything is counted."""
@@ -199,11 +230,18 @@ class Study(Results):
         return self.origin(self.source)
 
 
-def open_studies(folders: Sequence[str | os.PathLike[str]]) -> list[Study]:
+def open_studies(folders: Sequence[str | os.PathLike[str]], **focus: Any) -> list[Study]:
     """Studies for one report. Equal names are told apart, so that nothing is pooled across folders."""
     if not folders:
         raise HunklabError("Name at least one output folder in `studies`.")
-    studies = [Study(folder) for folder in dict.fromkeys(Path(f).expanduser().resolve() for f in folders)]
+    studies = [Study(path, focus) for path in dict.fromkeys(Path(f).expanduser().resolve() for f in folders)]
+    if (
+        focus.get("leave_out")
+        and (ids := studies[0].focus.leave_out)
+        and not any(s.left_out for s in studies)
+    ):
+        hint = nearest(ids[0], studies[0].frame["instance_id"].unique())
+        raise HunklabError(f"No task that is to be left out, such as {ids[0]!r}, is in the study. {hint}")
     choices = (
         [study.name for study in studies],
         [study.folder.name for study in studies],
@@ -217,9 +255,10 @@ def open_studies(folders: Sequence[str | os.PathLike[str]]) -> list[Study]:
 
 
 def together(studies: Sequence[Study]) -> Results:
-    if len(studies) == 1:
-        return studies[0]
-    results = Results(pd.concat([study.frame for study in studies]))
+    results = Results(pd.concat([study.frame for study in studies])) if studies[1:] else studies[0]
+    results.left_out = list(dict.fromkeys(task for study in studies for task in study.left_out))
+    if any(study.pairs for study in studies):
+        results.plan = [pair for study in studies for pair in study.labelled_pairs()]
     results.sources |= {study.source: study.name for study in studies if study.frame.empty}
     return results
 

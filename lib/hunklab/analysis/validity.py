@@ -7,9 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from hunklab.focus import CellName
 from hunklab.reasons import Outcome
-
-CellName = tuple[str, str]  # model, condition
 
 
 @dataclass(frozen=True)

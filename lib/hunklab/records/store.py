@@ -207,7 +207,7 @@ class Store:
         if row.signs or row.had_code is False:
             fields["flags"] = flags_of(row, cause)
         prices = cell.prices if cell else []
-        if charges := row.charges or (any(prices) and self._charges_of(row, cell)):
+        if charges := self.charges_of(row, cell):
             fields |= cost_fields(charges, prices, counted)
         elif row.cost is not None:
             fields |= {"cost": None} if prices == [None] else {"spent": row.cost}
@@ -217,10 +217,12 @@ class Store:
             fields["tier"] = cell.tiers[row.tier_number]
         return msgspec.structs.replace(row, **fields) if fields else row
 
-    def _charges_of(self, row: TrialRecord, cell: Cell | None) -> tuple[Charge, ...]:
+    def charges_of(self, row: TrialRecord, cell: Cell | None) -> tuple[Charge, ...]:
         """A row from format 1 has only totals. Its calls follow one another up the tiers."""
+        if row.charges or not (cell and any(cell.prices)):
+            return row.charges
         calls = [call for call in self.calls_of(self.details_of(row)) if call]
-        tiers = {name: number for number, name in enumerate(cell.tiers if cell else ())}
+        tiers = {name: number for number, name in enumerate(cell.tiers)}
         if len(calls) != row.calls or (tiers and any(call.model not in tiers for call in calls)):
             return ()
         return tuple(charge_of(call, tiers.get(call.model, 0)) for call in calls)
@@ -244,6 +246,10 @@ class Store:
 
     def last_run(self) -> Manifest | None:
         return next((m for m in reversed(self.manifests()) if m.origin == "run"), None)
+
+    def manifests_in_force(self) -> list[Manifest]:
+        """Every import's and scoring's, and then the last run's."""
+        return [*(m for m in self.manifests() if m.origin != "run"), *filter(None, [self.last_run()])]
 
     def add_pin(self, pin: Pin) -> None:
         self._pins.put(pin.identity, msgspec.to_builtins(pin))

@@ -11,10 +11,10 @@ from hunklab.analysis.explore.columns import Column
 from hunklab.analysis.explore.display import shown
 from hunklab.analysis.explore.trial import StoredTrial
 from hunklab.analysis.study import Study, fates, losses, notices
-from hunklab.analysis.validity import CellName
 from hunklab.edits import Repair
 from hunklab.errors import HunklabError, nearest
 from hunklab.files import StrPath
+from hunklab.focus import CellName
 from hunklab.reasons import Blame, Outcome, Reason
 from hunklab.records.store import Store
 from hunklab.tasks import read_repos

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hunklab.analysis.study import Study, flag, losses, tally
-from hunklab.analysis.validity import CellName
+from hunklab.focus import CellName
 from hunklab.reasons import Blame, Outcome
 from hunklab.records.remedies import KINDS, LossKind, kind_of
 

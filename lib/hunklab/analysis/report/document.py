@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from hunklab.analysis.comparisons import Axis, Comparison, compare, conclusions
-from hunklab.analysis.report import figures, latex, tables
+from hunklab.analysis.report import figures, latex, questions, tables
 from hunklab.analysis.report.curves import curve_numbers
 from hunklab.analysis.report.figure import WIDTHS, Drawing
 from hunklab.analysis.report.macros import all_numbers, spell
@@ -19,7 +19,6 @@ from hunklab.analysis.study import Results, Study, open_studies, together
 from hunklab.errors import HunklabError, nearest
 from hunklab.paths import SIDE_BY_SIDE
 
-_AXES: tuple[Axis, ...] = ("conditions", "models")
 _DRAWINGS: dict[str, Drawing] = {name: getattr(figures, name).drawing for name in figures.__all__}
 _DRAWINGS["funnel"] = _DRAWINGS["blame"]  # of each study by itself, under the name that papers include
 FIGURE_CAPTIONS = {name: drawing.caption for name, drawing in _DRAWINGS.items()}
@@ -28,8 +27,11 @@ FIGURE_CAPTIONS = {name: drawing.caption for name, drawing in _DRAWINGS.items()}
 class Document:
     """Several studies stand side by side, in a folder of their own: `into`, or side-by-side/ in the first."""
 
-    def __init__(self, studies: Sequence[str | os.PathLike[str]], into: str | os.PathLike[str] = "") -> None:
-        self.studies = open_studies([studies] if isinstance(studies, str | os.PathLike) else studies)
+    def __init__(
+        self, studies: Sequence[str | os.PathLike[str]], into: str | os.PathLike[str] = "", **focus: Any
+    ) -> None:
+        """`focus` may hold `baseline`, `comparisons` and `leave_out`, in place of those in the params."""
+        self.studies = open_studies([studies] if isinstance(studies, str | os.PathLike) else studies, **focus)
         first = self.studies[0].folder
         default = first if len(self.studies) == 1 else first / SIDE_BY_SIDE
         self.folder = Path(into).expanduser().absolute() if into else default
@@ -38,8 +40,9 @@ class Document:
         self._rendered: dict[tuple[Drawing, Results, str], dict[str, bytes]] = {}
 
     @cached_property
-    def tests(self) -> dict[Axis, list[Comparison]]:
-        return {axis: compare(self.studies, axis) for axis in _AXES}
+    def answers(self) -> dict[str, list[str]]:
+        """Sentences on `differences`, `power`, `cost`, `tasks` and `changes`."""
+        return questions.answers(self.results)
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -48,14 +51,16 @@ class Document:
 
     @cached_property
     def sentences(self) -> list[str]:
-        return [sentence for axis in _AXES for sentence in conclusions(self.tests[axis], axis)]
+        return self.answers["differences"]
 
     @cached_property
     def numbers(self) -> dict[str, str]:
         prose = {"conclusions": " ".join(self.sentences), "notices": " ".join(self.notices)}
         prose |= {f"caption-{name}": table.caption for name, table in self.tables.items() if table.rows}
         prose |= {f"figure-{name}": drawing.caption for name, (drawing, _) in self.figures.items()}
-        return all_numbers(self.studies, prose) | spell(curve_numbers(self.results))
+        return all_numbers(self.studies, prose) | spell(
+            curve_numbers(self.results) | questions.numbers(self.results)
+        )
 
     @cached_property
     def figures(self) -> dict[str, tuple[Drawing, Results]]:

@@ -12,8 +12,8 @@ from hunklab.analysis.report.experiment_tables import examined_studies, level
 from hunklab.analysis.report.figure import Legend, Options, figure
 from hunklab.analysis.report.marks import Fill, bars, label, looks, room, short_names
 from hunklab.analysis.study import Results, groups, rate, tally
-from hunklab.analysis.validity import CellName
 from hunklab.errors import HunklabError
+from hunklab.focus import CellName
 from hunklab.reasons import Blame, Outcome
 from hunklab.records import findings as found
 

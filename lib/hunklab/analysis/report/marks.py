@@ -17,7 +17,7 @@ from matplotlib.textpath import text_to_path
 
 from hunklab.analysis.report import latex
 from hunklab.analysis.study import Results
-from hunklab.analysis.validity import CellName
+from hunklab.focus import CellName
 from hunklab.reasons import Blame
 from hunklab.views import INK, colour, ink_on, lightness
 
