@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -50,7 +50,8 @@ def to_frame(trials: Sequence[TrialRecord], manifests: Sequence[Manifest] = ()) 
     rows = sorted(
         trials, key=lambda r: (model[r.model], condition[r.condition], task[r.instance_id], r.repeat)
     )
-    columns = {name: _column(list(map(attrgetter(name), rows)), _FIELDS[name]) for name in COLUMNS}
+    values, fields = list(chain.from_iterable(map(msgspec.structs.astuple, rows))), list(_FIELDS)
+    columns = {name: _column(values[fields.index(name) :: len(fields)], _FIELDS[name]) for name in COLUMNS}
     for name in dict.fromkeys(name for row in rows for name in row.extra if name not in columns):
         columns[name] = pd.Series([row.extra.get(name) for row in rows], dtype=object).convert_dtypes()
     if "difficulty" not in columns and (known := {k: v for m in plans for k, v in m.difficulty.items()}):
