@@ -9,6 +9,8 @@ from analysis.study_records import trial, trials, write
 from analysis.test_explorer_lab import CHROMIUM, OFFLINE
 
 from hunklab.analysis.report import Report, trial_lists
+from hunklab.analysis.report.tags import Tags
+from hunklab.analysis.study import Study
 from hunklab.cli import main
 from hunklab.records.call import Call
 from hunklab.records.record import TrialDetails
@@ -146,6 +148,8 @@ def test_the_page_has_only_the_sections_that_apply_and_needs_no_network(output):
 
 def test_a_sample_has_evidence_of_every_cell_and_fate(tmp_path):
     rows = trials(["no_change"] * 20 + ["timeout"]) + trials(["no_change"] * 20, model="n")
-    study = Report([write(tmp_path, rows)]).studies[0]
-    pages = [name for name, _ in trial_lists.list_files(study, [], 0.06) if name.endswith(".html")]
+    study = Study(write(tmp_path, rows))
+    pages = [
+        name for name, _ in trial_lists.list_files(study, Tags(1, study, []), 0.06) if name.endswith(".html")
+    ]
     assert sorted(pages) == ["trial-0.html", "trial-20.html", "trial-21.html"]

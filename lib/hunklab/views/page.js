@@ -1,8 +1,8 @@
 // Opens the trials behind a count. The address after # says which, so that Back and a copied link work.
-// All text goes into text nodes. The lists are written by analysis/report/trial_lists.py.
+// All text goes into text nodes. The lists are written by analysis/report/trial_lists.py and tags.py.
 "use strict";
 const PREFIX = "#trials?", AT_A_TIME = 50;
-const FACETS = { model: "Model", condition: "Condition", blame: "Whose fault", reason: "Reason", flag: "Handicap" };
+const FACETS = { model: "Model", condition: "Condition", blame: "Whose fault", reason: "Reason", flags: "Handicap" };
 const dialog = document.querySelector("dialog"), panel = dialog.querySelector("div");
 const files = new Map(), studies = new Map();
 
@@ -28,12 +28,17 @@ function make(tag, properties, ...children) {
   return element;
 }
 
+// A tag is its value, its words and its trials. `first` has each trial's tag in each column.
 async function openStudy(number) {
+  const folder = `report_files/${number}`, index = await load(`${folder}/index.js`), first = {};
   if (!studies.has(number)) {
-    const folder = `report_files/${number}`, index = await load(`${folder}/index.js`), first = {};
     for (const [column, tags] of Object.entries(index.tags)) {
       first[column] = new Array(index.size);
-      for (const tag of tags) for (const row of tag[2]) first[column][row] ??= tag;
+      for (const tag of tags) {
+        let place = 0;
+        tag[2] = tag[2].map((gap) => place += gap);
+        for (const row of tag[2]) first[column][row] ??= tag;
+      }
     }
     studies.set(number, { ...index, folder, first, pages: new Set(index.pages) });
   }

@@ -26,7 +26,7 @@ def losses_by_reason(trials: pd.DataFrame) -> Iterator[Group]:
         yield Group(words.fault(blame), words.BLAMES[blame], lines, blame, total)
     if flags := tally(trials["flags"].explode()):
         meaning = "in won trials too; they decided no result"
-        yield Group("Handicaps", meaning, _lines("flag", flags, words.FLAGS))
+        yield Group("Handicaps", meaning, _lines("flags", flags, words.FLAGS))
 
 
 def lacks(trials: pd.DataFrame) -> dict[str, "pd.Series[bool]"]:

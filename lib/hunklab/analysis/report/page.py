@@ -13,7 +13,9 @@ from hunklab.analysis.report.advice import DOUBTFUL_WINS, MAIN_POINTS, Advice, a
 from hunklab.analysis.report.document import FIGURE_CAPTIONS, Document, check_name
 from hunklab.analysis.report.scores import ModelScores, scoreboard
 from hunklab.analysis.report.summary import summary
-from hunklab.analysis.report.trial_lists import list_files, query
+from hunklab.analysis.report.table_links import glosses, links
+from hunklab.analysis.report.tags import Tags
+from hunklab.analysis.report.trial_lists import list_files
 from hunklab.analysis.study import Study, notices
 from hunklab.errors import HunklabError
 from hunklab.paths import PAGE_FILES, SUMMARY
@@ -27,6 +29,10 @@ class Report(Document):
     def _screens(self) -> list[tuple[Study, list[ModelScores], list[Advice]]]:
         return [(study, scoreboard(study), advise(study)) for study in self.studies]
 
+    @cached_property
+    def _tags(self) -> list[Tags]:
+        return [Tags(number, study, advice) for number, (study, _, advice) in enumerate(self._screens, 1)]
+
     def write(self, evidence_mb: float | None = None) -> list[Path]:
         """Write the files for a paper, and those that the page opens. `evidence_mb` is the room for each
         study's pages of evidence."""
@@ -34,10 +40,10 @@ class Report(Document):
         try:
             if folder.exists():
                 shutil.rmtree(folder)
-            for number, (study, _, advice) in enumerate(self._screens, 1):
-                (folder / str(number)).mkdir(parents=True)
-                for name, data in list_files(study, advice, evidence_mb):
-                    (folder / str(number) / name).write_bytes(data)
+            for study, tags in zip(self.studies, self._tags, strict=True):
+                (folder / str(tags.number)).mkdir(parents=True)
+                for name, data in list_files(study, tags, evidence_mb):
+                    (folder / str(tags.number) / name).write_bytes(data)
             text = "\n\n".join(summary(*screen) for screen in self._screens)
             (self.folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
         except OSError as error:
@@ -54,12 +60,12 @@ class Report(Document):
                 board=board,
                 advice=advice,
                 notices=[*notices([study]), *study.problems],
-                to=partial(query, number),
+                to=tags.query,
                 words=words,
                 doubts=DOUBTFUL_WINS,
                 most=MAIN_POINTS,
             )
-            for number, (study, board, advice) in enumerate(self._screens, 1)
+            for (study, board, advice), tags in zip(self._screens, self._tags, strict=True)
         )
         return View("".join(screens))
 
@@ -73,10 +79,10 @@ class Report(Document):
 
     def _counts(self, groups_of: Callable[[pd.DataFrame], Iterator[counts.Group]]) -> View:
         parts = []
-        for number, study in enumerate(self.studies, 1):
+        for study, tags in zip(self.studies, self._tags, strict=True):
             if study.cells and (groups := list(groups_of(study.attempts))):
                 once = {"reply": "once"} if len(study.attempts) < len(study.trials) else {}
-                title, to = study.name * (len(self.studies) > 1), partial(query, number, **once)
+                title, to = study.name * (len(self.studies) > 1), partial(tags.query, **once)
                 parts.append(_view("counts", title=title, groups=groups, to=to).markup)
         return View("".join(parts))
 
@@ -107,7 +113,8 @@ class Report(Document):
         """Those of these tables that apply."""
         for name in names:
             check_name(name, self.tables)
-        tables = {name: self.tables[name] for name in names if self.tables[name].rows}
+        found = {name: table for name in names if (table := self.tables[name]).rows}
+        tables = [(name, t, links(name, t, self._tags), glosses(t)) for name, t in found.items()]
         return _view("tables", tables=tables, folded=folded)
 
 
