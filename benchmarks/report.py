@@ -41,11 +41,15 @@ def main():
     parser.add_argument("--trials", type=int, default=100_000)
     tasks = max(1, parser.parse_args().trials // (len(MODELS) * len(CONDITIONS) * REPEATS))
     with tempfile.TemporaryDirectory() as folder:
-        write_study(Path(folder), tasks=tasks, repeats=REPEATS)
+        write_study(Path(folder), tasks=tasks, repeats=REPEATS, evidence=True)
         print(timed("load, in a new process", "-c", LOAD, folder), end="")
         timed(
             "hunklab report", "-c", "from hunklab.cli import main; raise SystemExit(main())", "report", folder
         )
+        lists = Path(folder, "report_files", "1")
+        for path in (Path(folder, "report.html"), lists / "index.js"):
+            print(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB")
+        print(f"{len(list(lists.glob('trial-*.html'))):,} pages of evidence")
 
 
 if __name__ == "__main__":

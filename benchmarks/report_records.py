@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hunklab.reasons import Outcome, Reason
-from hunklab.records.record import Cell, Manifest, Pin, TrialRecord
+from hunklab.records.call import Call
+from hunklab.records.record import CallEntry, Cell, Manifest, Pin, TrialDetails, TrialRecord
 from hunklab.records.store import Store
 
 MODELS = [f"vendor-{size}/made-up-coder-{size}B-Instruct" for size in (1, 3, 7, 8, 14, 32, 70, 405)]
@@ -26,8 +27,11 @@ def write_study(
     repos: Sequence[str] = REPOS,
     tasks: int = 48,
     repeats: int = 1,
+    evidence: bool = False,
 ) -> Path:
+    """With `evidence`, each trial has one and the same stored call, whose prompt is of the default size."""
     rng, store = random.Random(0), Store(output)
+    details = _details(store) if evidence else None
     ids = {f"task-{i}": repos[i % len(repos)] for i in range(tasks)}
     store.add_manifest(
         Manifest(
@@ -72,8 +76,16 @@ def write_study(
                 identity=model,
                 **fields,
             )
-            store.add_trial(trial)
+            store.add_trial(trial, details)
     return output
+
+
+def _details(store: Store) -> TrialDetails:
+    code = "".join(f"    total_{line} = price_of(item) < {line} and 'cheap'\n" for line in range(600))
+    patch = "--- a/shop.py\n+++ b/shop.py\n@@ -1,20 +1,20 @@\n" + "-    old = 1\n+    new = 1\n" * 20
+    call = Call("ab" * 16, "made-up", {"messages": [{"role": "user", "content": code}]}, text=patch)
+    entry = CallEntry(key=call.key, stage="edit", reused=False, at=store.add_call(call))
+    return TrialDetails(patch=patch, calls=[entry])
 
 
 def _fate(rng: random.Random, skill: float, shown: bool, strict: bool) -> dict[str, Any]:

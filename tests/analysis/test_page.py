@@ -4,17 +4,22 @@ import re
 import shlex
 import shutil
 
+import nbformat
 import pytest
 from analysis.study_records import trial, trials, write
 from analysis.test_explorer_lab import CHROMIUM, OFFLINE
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from hunklab.analysis.report import Report, trial_lists
+from hunklab.analysis.report.table import Table
+from hunklab.analysis.report.table_links import glosses, links
 from hunklab.analysis.report.tags import Tags
 from hunklab.analysis.study import Study
 from hunklab.cli import main
 from hunklab.records.call import Call
 from hunklab.records.record import TrialDetails
 from hunklab.records.store import Store
+from hunklab.views.notebook import write_html
 
 HOSTILE = "</script><img src=x onerror=document.title='ran'> a&b=c #%41 $x$"
 REPLY = f"The whole reply. {HOSTILE}"
@@ -144,6 +149,35 @@ def test_the_page_has_only_the_sections_that_apply_and_needs_no_network(output):
     assert "How were the trials lost?" in page and "What would win" not in page
     assert page.count("<script") == 1 and "<img src=x" not in page and "import " not in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+
+
+def test_a_tables_count_is_linked_only_where_its_tags_find_that_many(tmp_path):
+    tags = Tags(1, Study(write(tmp_path, trials(["resolved", "resolved", "timeout"]))), [])
+    rows = [{"Model": "m", "Resolved": 2, "Patch lands": 1, "Calls": 3}, {"Model": "other", "Resolved": 2}]
+    table = Table("", rows)
+    assert links("any", table, [tags]) == [
+        {"Model": ("study=1&model=m", 3), "Resolved": ("study=1&model=m&outcome=resolved", 2)},
+        {},
+    ]
+    assert list(glosses(table)) == ["lands"]
+
+
+def test_a_users_own_cells_reach_the_page(tmp_path):
+    picture = {"image/png": "AAAA"}
+    outputs = [new_output("stream", text="<b>said</b>"), new_output("display_data", picture)]
+    cells = [
+        new_markdown_cell("## Mine & *more*\n![](attachment:a.png)", attachments={"a.png": picture}),
+        new_code_cell("secret_code()", outputs=outputs),
+        new_markdown_cell("## Silent"),
+        new_code_cell("pass"),
+    ]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "in.ipynb")
+    write_html(tmp_path / "in.ipynb", tmp_path / "out.html")
+    page = (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert '<a href="#section-1">Mine &amp; more</a>' in page and "&lt;b&gt;said" in page
+    assert (
+        page.count("data:image/png;base64,AAAA") == 2 and "Silent" not in page and "secret_code" not in page
+    )
 
 
 def test_a_sample_has_evidence_of_every_cell_and_fate(tmp_path):

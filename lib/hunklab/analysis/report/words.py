@@ -102,7 +102,7 @@ LACKS = {
 }
 REPAIRS = {
     "other_protocol": FLAGS["other_protocol"],
-    "markup": "stray fences or tags around the edit",
+    "markup": "a misplaced fence or divider",
     "repeated_edit": "the same edit, written twice",
     "withdrawn_draft": "a draft that the reply then replaced",
     "dropped_test_edit": "an edit to a test that did not fit, and was left out",
@@ -116,7 +116,7 @@ REPAIRS = {
     "hunk_overlap": "parts of a diff that overlap",
     "joined_hunks": "separate changes written as one",
     "line_numbers": "wrong line numbers in a diff",
-    "line_markers": "diff lines without their leading mark",
+    "line_markers": "diff lines with a wrong or missing first character",
     "copied_line_numbers": "line numbers copied from the prompt",
     "blank_lines": "blank lines added or left out",
     "dropped_context": "unchanged lines left out",
