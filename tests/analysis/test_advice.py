@@ -97,6 +97,16 @@ def test_only_a_win_in_another_protocol_is_flagged(tmp_path):
     assert all("not asked for" in text for text in (report.headline().markup, summary_text(tmp_path)))
 
 
+def test_a_study_that_graded_nothing_shows_what_applies_and_how_to_grade(tmp_path):
+    write(tmp_path, trials(["not_graded", "no_change"]), params={"grade": False})
+    text = summary_text(tmp_path)
+    assert "Patch applies" in text and "1/2 50%" in text and "`grade: true`" in text
+
+
+def test_a_score_with_ungraded_patches_is_a_lower_bound(tmp_path):
+    assert "≥50%" in Report([write(tmp_path, trials(["resolved", "not_graded"]))]).headline().markup
+
+
 def test_every_term_has_its_meaning():
     assert (set(words.OUTCOMES), set(words.BLAMES), set(words.REASONS)) == (
         set(Outcome),

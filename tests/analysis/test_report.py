@@ -48,7 +48,7 @@ def test_without_grading_there_is_no_resolved_rate(tmp_path, fates):
     assert not any(
         "resolved" in column.lower() for table in report.tables.values() for column in table.columns[2:]
     )
-    assert "resolved" not in report.numbers and "no score" in summary_text(tmp_path)
+    assert "resolved" not in report.numbers and "Resolved" not in summary_text(tmp_path)
 
 
 def test_errors_stay_in_the_rate_and_out_of_the_latency(tmp_path):

@@ -57,11 +57,11 @@ def _section(cells: list[Any]) -> str:
 
 
 def _prose(cell: Any) -> str:
-    html = str(mistune.html(cell.source))
+    text = cell.source
     for name, pictures in cell.get("attachments", {}).items():
         for kind, data in pictures.items():
-            html = html.replace(f"attachment:{name}", f"data:{kind};base64,{data}")
-    return html
+            text = text.replace(f"attachment:{name}", f"data:{kind};base64,{data}")
+    return str(mistune.html(text))
 
 
 def _outputs(cell: Any) -> str:

@@ -158,8 +158,11 @@ class _Adviser:
         causes = tally(trials["grade_cause"][ungraded])
         cause = textwrap.shorten(next(iter(causes), ""), 200).rstrip(".").replace("`", "'")
         fact = "gave a patch that was not graded"
-        fact += f" ({'most often: ' * (len(causes) > 1)}{cause})" if cause else ""
+        fact += f", {'most often ' * (len(causes) > 1)}for the cause “{cause}”" if cause else ""
         remedy = "the scores are lower bounds" if study.graded else "no score can be given"
+        if (last := study.store.last_run()) and not last.params.get("grade"):
+            ours, ungraded = ungraded & self.ours, ungraded & ~self.ours
+            yield from self._say(ours, fact, "set `grade: true`, which costs no call", "run", _DISTORTS)
         yield from self._say(ungraded, fact, remedy, "export", _DISTORTS)
 
     def notes(self) -> Iterator[Advice]:
@@ -192,7 +195,7 @@ class _Adviser:
             count = f"{total} of {size} {self.noun} of {model}"
         else:
             count = f"{total} of {len(trials)} {self.noun}"
-            fact += f" (most for {model}: {most} of {size})"
+            fact += f" (most for {model}: {most} of {size})" * (total < len(trials))
         rank = _NOTE if blame and most / size < SLIGHT_SHARE else rank
         example = trials.index[hit & (trials["model"] == model)][0]
         yield Advice(trials.index[hit], blame, count, fact, remedy, *self._command(step, example), rank)
@@ -203,11 +206,14 @@ class _Adviser:
         if step == "why" and pd.isna(trial["why_finding"]):
             return "To test that on these trials", f"hunklab why {folder}"
         if step in ("why", "run"):
-            return "Then", f"hunklab run PARAMS.yaml --output {folder}"
+            return "Then, with your params file", f"hunklab run PARAMS.yaml --output {folder}"
         if step == "export":
             return "To grade them with the official harness", f"hunklab export {folder}"
         if step == "replay":
-            return "To look", f"hunklab import RUN --tasks TASKS --replay --output {folder}"
+            return (
+                "To replay them, with your run and its tasks",
+                f"hunklab import RUN --tasks TASKS --replay --output {folder}",
+            )
         model, condition = recorded_name(self.study, str(trial["cell_facts"]))
         names = {"model": model, "condition": condition, "task": trial["instance_id"]}
         options = " ".join(f"--{option}={shlex.quote(str(name))}" for option, name in names.items())

@@ -11,7 +11,7 @@ from hunklab.analysis import findings
 from hunklab.analysis.report import counts, words
 from hunklab.analysis.report.advice import DOUBTFUL_WINS, MAIN_POINTS, Advice, advise
 from hunklab.analysis.report.document import FIGURE_CAPTIONS, Document, check_name
-from hunklab.analysis.report.scores import ModelScores, scoreboard
+from hunklab.analysis.report.scores import ModelScores, measure, scoreboard
 from hunklab.analysis.report.summary import summary
 from hunklab.analysis.report.table_links import glosses, links
 from hunklab.analysis.report.tags import Tags
@@ -57,6 +57,7 @@ class Report(Document):
                 "analysis/templates/scores.html",
                 "screen",
                 study=study,
+                measure=measure(study),
                 board=board,
                 advice=advice,
                 notices=[*notices([study]), *study.problems],

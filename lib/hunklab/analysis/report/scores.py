@@ -8,7 +8,7 @@ import pandas as pd
 from hunklab.analysis.report.advice import DOUBTFUL_WINS, kinds_of, won_with
 from hunklab.analysis.report.words import fault
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Study
+from hunklab.analysis.study import Study, rate
 from hunklab.reasons import Outcome
 from hunklab.records.remedies import KINDS, LossKind
 
@@ -31,16 +31,22 @@ class Loss:
         points = round(100 * count / self.trials)
         return "<1%" if points < 1 else ">99%" if points == 100 and count < self.trials else f"{points}%"
 
+    @property
+    def some(self) -> str:
+        """How many were of the commonest kind; empty where all were."""
+        if self.of_kind == self.count:
+            return ""
+        return self.share(self.of_kind) if self.share(self.of_kind) != self.share(self.count) else "mostly"
+
     def __str__(self) -> str:
-        some = f"{self.share(self.of_kind)} " * (self.of_kind < self.count)
-        return f"{self.share(self.count)} {self.fault}: {some}{self.kind.how}"
+        return f"{self.share(self.count)} {self.fault}: {f'{self.some} {self.kind.how}'.strip()}"
 
 
 @dataclass(frozen=True)
 class Score:
     condition: str
     trials: int
-    resolved: Rate | None  # None where nothing was graded
+    rate: Rate | None  # resolved; in a study that graded nothing, that of the patches that apply
     ungraded: int  # patches with no verdict that are not known to be lost
     losses: list[Loss]  # the largest first
     doubts: dict[str, int]  # wins, by their flag in DOUBTFUL_WINS
@@ -55,8 +61,13 @@ class ModelScores:
 
     @property
     def span(self) -> str:
-        rates = sorted((score.resolved for score in self.scores if score.resolved), key=lambda r: r.value)
-        return " to ".join(dict.fromkeys(rate.percent for rate in rates[:1] + rates[-1:]))
+        rates = sorted((score.rate for score in self.scores if score.rate), key=lambda r: r.value)
+        return " to ".join(dict.fromkeys(one.percent for one in rates[:1] + rates[-1:]))
+
+
+def measure(study: Study) -> str:
+    """What its rates are of."""
+    return "Resolved" if study.graded else "Patch applies"
 
 
 def scoreboard(study: Study) -> list[ModelScores]:
@@ -69,7 +80,7 @@ def scoreboard(study: Study) -> list[ModelScores]:
             Score(
                 condition,
                 len(cell),
-                study.resolved(cell),
+                study.resolved(cell) if study.graded else rate(cell, "landed"),
                 int(((cell["outcome"] == Outcome.NOT_GRADED) & cell["blame"].isna()).sum()),
                 _losses(kinds[cell.index]),
                 {str(name): int(count) for name, count in doubts.loc[cell.index].sum().items() if count},

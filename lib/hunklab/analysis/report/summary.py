@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from hunklab.analysis.findings import sentences
 from hunklab.analysis.report.advice import DOUBTFUL_WINS, MAIN_POINTS, Advice, advise, verdict
-from hunklab.analysis.report.scores import ModelScores, Score, scoreboard
+from hunklab.analysis.report.scores import ModelScores, Score, measure, scoreboard
 from hunklab.analysis.report.words import BLAMES
 from hunklab.analysis.study import Study, losses, notices
 from hunklab.views import aligned, printable
@@ -24,7 +24,7 @@ def summary(study: Study, board: Sequence[ModelScores], advice: Sequence[Advice]
     lines = [_wrapped(f"{study.name}: {verdict(study)}")]
     lines += [_wrapped(notice, "! ") for notice in (*notices([study]), *map(str, study.problems))]
     if board:
-        lines += ["", *_table(board)]
+        lines += ["", *_table(board, measure(study))]
     if blames := [f"  {blame}: {BLAMES[blame]}" for blame, count in losses(study.trials).items() if count]:
         lines += ["", "Whose fault:", *blames]
     if found := sentences(study.trials):
@@ -35,9 +35,9 @@ def summary(study: Study, board: Sequence[ModelScores], advice: Sequence[Advice]
     return "\n".join(lines)
 
 
-def _table(board: Sequence[ModelScores]) -> Iterator[str]:
+def _table(board: Sequence[ModelScores], title: str) -> Iterator[str]:
     """A model's name has a line to itself, so that a long one widens no column."""
-    head = ("", "Resolved [95% interval]", "The rest: whose fault, and how (% of all trials)")
+    head = ("", f"{title} [95% interval]", "The rest: whose fault, and how (% of all trials)")
     parts = [[row for score in model.scores for row in _rows(score)] for model in board]
     lines = iter(aligned(map(list, zip(head, *chain(*parts), strict=True))))
     yield next(lines)
@@ -51,7 +51,7 @@ def _rows(score: Score) -> Iterator[tuple[str, str, str]]:
     rest = [*map(str, score.losses[:1]), *[f"also {', '.join(small)}"] * bool(small)]
     rest += [f"{score.ungraded:,} not graded"] * bool(score.ungraded)
     rest += [f"! {count:,} {DOUBTFUL_WINS[name][0]}" for name, count in score.doubts.items()]
-    first = (f"  {_plain(score.condition)}", str(score.resolved or "no score"))
+    first = (f"  {_plain(score.condition)}", str(score.rate or "no score"))
     for place, words in enumerate(rest or [""]):
         yield (*(("", "") if place else first), words)
 
