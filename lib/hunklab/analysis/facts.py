@@ -14,16 +14,16 @@ import pandas as pd
 
 from hunklab.keys import content_key
 from hunklab.reasons import Outcome
-from hunklab.records.record import INTERNAL, Manifest, TrialRecord
+from hunklab.records.record import Manifest, TrialRecord
 from hunklab.records.store import Store
 
 UNRECORDED = "not recorded"
 SHORT_KEY = 12
 _HOW_ASKED = ("base_url", "max_tokens", "window", "temperature", "top_p", "extra_body", "tiers")
 _OF_A_CONDITION = ("kind", "retries", "max_rounds", "gate")
-_NO_RESULT = ("key", "detail", "why_detail", "grade_cause")  # so an anonymised archive has the same key
-_VALUES = attrgetter(
-    *(name for name in TrialRecord.__struct_fields__ if name not in (*INTERNAL, *_NO_RESULT))
+_RESULT = attrgetter(
+    *("model", "condition", "instance_id", "repeat", "requests", "patch_key", "outcome", "reason", "blame"),
+    *("why_finding", "latency_s", "cost"),
 )
 
 
@@ -59,8 +59,7 @@ def with_facts(frame: pd.DataFrame, store: Store, rows: Sequence[TrialRecord]) -
     planned = len(run.cells) * len(run.tasks) * run.repeats
     # With no usable patch at all, only the settings can tell whether one would have been graded.
     ungraded = (frame["outcome"] == Outcome.NOT_GRADED).any()
-    ordered = sorted(rows, key=attrgetter("model", "condition", "instance_id", "repeat"))
-    content = msgspec.json.encode([(_VALUES(row), row.extra) for row in ordered])
+    content = b"".join(sorted(map(msgspec.json.encode, map(_RESULT, rows))))
     source = Source(
         study=next((plan.name for plan in reversed(plans) if plan.name), store.output.name),
         records=hashlib.sha256(content).hexdigest()[:SHORT_KEY],

@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from hunklab.analysis.report.figure import Legend, figure
 from hunklab.analysis.report.marks import Fill, bars, cell_names, label, rows
@@ -45,10 +46,12 @@ def reasons(results: Results, ax: Axes, *, most: int = 8) -> Legend:
     others, used = Counter(fate.partition(":")[0] for fate in rare), Counter[str]()
     parts: dict[str, tuple[Fill, list[str]]] = {}
     for fate in counts:
-        kind = fate.partition(":")[0]
-        name = f"{kind}: other reasons" if fate in rare and others[kind] > 1 else fate.replace("_", " ")
+        kind, name = fate.partition(":")[0], fate.replace("_", " ")
+        if fate in rare and others[kind] > 1:
+            name = f"{kind}: other" if any(one.startswith(kind) for one in counts.keys() - rare) else kind
         if name not in parts:
-            parts[name] = Fill.of(kind, used[kind]), []
+            fill = Fill.of(kind).paler(used[kind], len(parts) - len(used)) if used[kind] else Fill.of(kind)
+            parts[name] = fill, []
             used[kind] += 1
         parts[name][1].append(fate)
     return _fates(results, ax, parts)
@@ -59,7 +62,7 @@ def reasons(results: Results, ax: Axes, *, most: int = 8) -> Legend:
     column=True,
 )
 def rates(results: Results, ax: Axes, *, landed: bool = True) -> Legend:
-    """`landed=False` shows the resolved rate alone. Undecided trials met an error, or have no grade."""
+    """`landed=False` shows the resolved rate alone."""
     cells, ink = list(results.cells.values()), mpl.rcParams["text.color"]
     series = {"resolved": [results.resolved(cell) for cell in cells]}
     series |= {"patch lands": [rate(cell, "landed") for cell in cells]} if landed else {}
@@ -69,7 +72,7 @@ def rates(results: Results, ax: Axes, *, landed: bool = True) -> Legend:
         "patch lands": {"marker": "o", "color": ink, "mfc": ax.get_facecolor(), "mew": 0.7},
     }
     undecided = [int(cell["outcome"].isin([Outcome.ERROR, Outcome.NOT_GRADED]).sum()) for cell in cells]
-    beside = [f"{count} undecided" * bool(count) for count in undecided] if any(undecided) else []
+    beside = [f"({count})" for count in undecided] if any(undecided) else []
     ys, _ = rows(ax, cell_names(results, ax), beside)
     entries = {}
     for place, (name, found) in enumerate(series.items()):
@@ -77,6 +80,8 @@ def rates(results: Results, ax: Axes, *, landed: bool = True) -> Legend:
         low, value, high = 100 * np.array([(one.low, one.value, one.high) for one in found if one]).T
         ax.hlines(at, low, high, color=style[name]["color"])
         (entries[name],) = ax.plot(value, at, linestyle="", clip_on=False, in_layout=False, **style[name])
+    if beside:
+        entries["(errors and ungraded trials)"] = Line2D([], [], linestyle="")
     ax.set(xlim=(-1.5, 101.5), xlabel=label("Share of trials (%)"))
     ax.grid(True, axis="x")
     return entries

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import offset_copy
 
 from hunklab.analysis.curves import LIMITS, Curve, curves_of
 from hunklab.analysis.report.figure import Legend, Options, figure
@@ -17,7 +18,6 @@ from hunklab.analysis.report.values import Number, Row, Value
 from hunklab.analysis.stats import Rate
 from hunklab.analysis.study import Results, once
 
-MOST_LINES = 6  # on one axes, in a figure of its own
 MOST_STEPS = 300  # drawn of one curve
 # The axis, and what the curve assumes.
 _ABOUT = {
@@ -79,11 +79,11 @@ def _label(value: float) -> str:
 def _figure(limit: str) -> Callable[..., Any]:
     def panels(results: Results) -> dict[str, Options]:
         models = [curve.model for curve, _ in _curves(results, limit)]
-        crowded = len(models) > max(MOST_LINES, len(set(models)))
+        crowded = len(models) > len(set(models)) > 1
         return {model: {"model": model} for model in models if crowded}
 
     def draw(results: Results, ax: Axes, *, model: str = "") -> Legend:
-        """A line for each cell, or for those of one `model`. A crowded figure has a panel for each model."""
+        """A line for each cell, or for those of one `model`. Without an `ax`, each model has a panel."""
         return _draw(_curves(results, limit), ax, model)
 
     draw.__name__ = f"curve_{limit}"
@@ -107,15 +107,19 @@ def _draw(found: list[tuple[Curve, Points]], ax: Axes, model: str) -> Legend:
 
     style, entries = dict(zip(dict.fromkeys(name(curve) for curve, _ in found), looks(), strict=False)), {}
     shown = [(curve, points) for curve, points in found if model in ("", curve.model)]
-    for curve, points in shown:
+    for place, (curve, points) in enumerate(shown):
         look, steps = style[name(curve)], curve.steps
+        shift = (place - (len(shown) - 1) / 2) * min(
+            2.5, 12 / len(shown)
+        )  # points, so that none hides another
+        beside = offset_copy(ax.transData, ax.get_figure(root=True), x=shift, units="points")
         xs = np.unique([*points, *steps[:: len(steps) // MOST_STEPS + 1]])
         xs = xs[xs >= min(points)]
         ys = 100 * np.searchsorted(steps, xs, side="right") / len(curve.trials)
         ax.step(xs, ys, where="post", color=look["color"], linestyle="-" if curve.exact else "--")
         low, value, high = 100 * np.array([(rate.low, rate.value, rate.high) for rate in points.values()]).T
-        ax.vlines(list(points), low, high, color=look["color"], alpha=0.4)
-        (entries[name(curve)],) = ax.plot(list(points), value, linestyle="", **look)
+        ax.vlines(list(points), low, high, color=look["color"], alpha=0.4, transform=beside)
+        (entries[name(curve)],) = ax.plot(list(points), value, linestyle="", transform=beside, **look)
     if not all(curve.exact for curve, _ in shown):
         entries["lower bound"] = Line2D([], [], linestyle="--", color=mpl.rcParams["text.color"])
     _scales(ax, found)

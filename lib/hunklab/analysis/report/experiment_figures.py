@@ -20,7 +20,7 @@ from hunklab.records import findings as found
 _FILLS = {
     found.REPAIR: Fill.of(Blame.PARSER),
     found.MAX_TOKENS: Fill.of(Blame.BUDGET),
-    found.MAX_ROUNDS: Fill.of(Blame.BUDGET, 2),
+    found.MAX_ROUNDS: Fill.of(Blame.BUDGET).paler(1, 0),
     found.ORACLE: Fill.of(Blame.RETRIEVAL),
     found.WORKSPACE: Fill.of(Blame.ENVIRONMENT),
     found.CHANCE: Fill.of(Outcome.NOT_GRADED),

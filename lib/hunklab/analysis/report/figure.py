@@ -11,6 +11,7 @@ import matplotlib.style
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
@@ -21,9 +22,14 @@ from hunklab.analysis.study import Results
 
 WIDTHS = {"page": 5.5, "column": 3.3}  # inches
 PLOT_HEIGHT = 1.6
-ROW_PITCH = 1.45  # times the size of a tick label
+ROW_PITCH = 1.3  # times the size of a tick label
 STYLE: dict[Any, Any] = {
-    "font.size": 7.5,
+    # Like Times, as most papers are. It comes with matplotlib, and embeds three times as fast as DejaVu.
+    "font.family": "STIXGeneral",
+    "font.size": 8.5,
+    "mathtext.fontset": "stix",
+    "text.hinting": "no_hinting",  # so that text is as wide in every file as it was in the layout
+    "figure.dpi": 200,
     "axes.titlesize": "medium",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -47,7 +53,10 @@ Options = dict[str, Any]
 
 def _style() -> Any:
     """Ours, for each setting that the user has left at matplotlib's default."""
-    return mpl.rc_context({key: value for key, value in STYLE.items() if not _is_set(key)})
+    theirs = {key for key in STYLE if _is_set(key)}
+    if _is_set("font.sans-serif") or _is_set("text.usetex"):
+        theirs |= {"font.family", "mathtext.fontset"}
+    return mpl.rc_context({key: value for key, value in STYLE.items() if key not in theirs})
 
 
 def _is_set(key: Any) -> bool:
@@ -55,6 +64,12 @@ def _is_set(key: Any) -> bool:
 
 
 class _PaperFigure(Figure):
+    """Some settings are read only when a figure is shown or saved."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        with _style():
+            super().draw(renderer)
+
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         with _style():
             super().savefig(*args, **kwargs)
@@ -135,7 +150,7 @@ class Drawing:
         source, files = " | ".join(results.credits), {}
         options: dict[str, Options] = {
             "pdf": {"metadata": {"Subject": source, "CreationDate": None}},
-            "png": {"metadata": {"Description": source}, "dpi": 200},
+            "png": {"metadata": {"Description": source}, "dpi": 200, "pil_kwargs": {"compress_level": 3}},
         }
         with mpl.style.context("default"):
             figure = self.laid_out(results, width)
@@ -148,7 +163,8 @@ class Drawing:
         """Once, and not again for each file."""
         figure = self.own_figure(results, _PaperFigure, WIDTHS[width])
         if engine := figure.get_layout_engine():
-            engine.execute(figure)
+            with _style():
+                engine.execute(figure)
         figure.set_layout_engine(None)
         return figure
 

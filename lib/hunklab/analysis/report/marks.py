@@ -21,8 +21,13 @@ from hunklab.focus import CellName
 from hunklab.reasons import Blame
 from hunklab.views import INK, colour, ink_on, lightness
 
+MOST_CHARACTERS = 200  # of a name
+LEAST_SHARE = 5  # percent of a bar, for a count to be written on it
 BAR = 0.82  # of a row
-_HATCHES = ("", "xxxx", "++++", "////", "----", "||||", "....", "\\" * 4)  # one for each blame
+_HATCHES = dict(
+    zip(map(str, Blame), ("", "xxxx", "++++", "////", "----", "||||", "....", "\\" * 4), strict=True)
+)
+_MORE_HATCHES = ("///", "ooo", "|||", "..", "\\" * 7, "xxx", "***", "++")
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
 _MARKERS = "osD^vPX<>"
 
@@ -65,7 +70,7 @@ def measure(words: str, size: Any = "ytick.labelsize", bold: bool = False) -> fl
 def shortened(words: str, space: float, size: Any = "ytick.labelsize", bold: bool = False) -> str:
     """In the middle, since names tend to differ at their ends."""
     words = shown = latex.one_line(words)
-    keep = min(len(words), 200) // 2
+    keep = min(len(words), MOST_CHARACTERS) // 2
     while keep > 4 and measure(shown, size, bold) > space:
         keep -= 1
         shown = f"{words[:keep]}...{words[-keep:]}"
@@ -91,11 +96,12 @@ def rows(ax: Axes, names: Sequence[CellName], beside: Sequence[str] = ()) -> tup
     """Labels a row for each (group, name), with `beside` at its right. Gives their y, and the inches left."""
     ys, heads, space = [], {}, room(ax)
     labels = short_names([name for _, name in names], 0.36 * space)
-    y = 0.0
+    y, space = 0.0, max(1, space - max(map(measure, labels)) - 0.2)
     for group, members in groupby(names, lambda name: name[0]):
         if group:
-            heads[y + 0.2] = group
-            y += 1.2
+            lines = latex.wrap(group[:MOST_CHARACTERS], space, lambda words: measure(words, bold=True))
+            heads |= {y + 0.2 + 0.9 * place: line for place, line in enumerate(lines)}
+            y += 0.3 + 0.9 * len(lines)
         for _ in members:
             ys.append(y)
             y += 1
@@ -104,16 +110,14 @@ def rows(ax: Axes, names: Sequence[CellName], beside: Sequence[str] = ()) -> tup
     ax.tick_params(axis="y", which="both", length=0)
     ax.spines["left"].set_visible(False)
     ax.grid(False, axis="y")
-    space -= max(map(measure, labels)) + max(map(measure, beside), default=0) + 0.25
     style: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center_baseline"}
     style["size"] = mpl.rcParams["ytick.labelsize"]
     for y, group in heads.items():
         backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 0.5}
-        words = label(shortened(group, space, bold=True))
-        ax.text(0, y, words, weight="bold", bbox=backing, in_layout=False, **style)
+        ax.text(0, y, label(group), weight="bold", bbox=backing, in_layout=False, **style)
     for y, words in zip(ys, beside, strict=False):
         ax.text(1.03, y, label(words), **style)
-    return np.array(ys), space
+    return np.array(ys), space - max(map(measure, beside), default=0) - 0.05
 
 
 def cell_names(results: Results, ax: Axes) -> list[CellName]:
@@ -135,11 +139,14 @@ class Fill:
     hatch: str = ""
 
     @classmethod
-    def of(cls, name: str, variant: int = 0) -> "Fill":
-        """Of a blame or an outcome. Each has a hatch too, for grey print; its variants are paler."""
-        first = list(map(str, Blame)).index(name) if name in list(Blame) else 0
-        paler = 1 - (1 - np.array(to_rgb(colour(name)))) * 0.72**variant
-        return cls(to_hex(tuple(paler)), _HATCHES[(first + variant) % len(_HATCHES)])
+    def of(cls, name: str) -> "Fill":
+        """Of a blame or an outcome. Each blame has a hatch of its own too, for grey print."""
+        return cls(colour(name), _HATCHES.get(name, ""))
+
+    def paler(self, steps: int, place: int) -> "Fill":
+        """For a part of this blame. `place` counts such parts in the figure, so that no two look alike."""
+        tint = 1 - (1 - np.array(to_rgb(self.colour))) * 0.7**steps
+        return Fill(to_hex(tuple(tint)), _MORE_HATCHES[place % len(_MORE_HATCHES)])
 
 
 def bars(ax: Axes, names: Sequence[CellName], parts: Mapping[str, tuple[Fill, Any]]) -> dict[str, Artist]:
@@ -157,8 +164,8 @@ def bars(ax: Axes, names: Sequence[CellName], parts: Mapping[str, tuple[Fill, An
                 boxes.append(
                     [(left, y - BAR / 2), (right, y - BAR / 2), (right, y + BAR / 2), (left, y + BAR / 2)]
                 )
-            if count and (0.65 * len(str(count)) + 0.8) * size < (right - left) / 100 * space:
-                backing = {"facecolor": fill.colour, "linewidth": 0, "pad": 0.4} if fill.hatch else None
+            if count and right - left > max(LEAST_SHARE, 100 * (0.6 * len(str(count)) + 0.7) * size / space):
+                backing = {"facecolor": fill.colour, "linewidth": 0, "pad": 0.9} if fill.hatch else None
                 style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "in_layout": False}
                 ink = ink_on(fill.colour)
                 ax.text((left + right) / 2, y, str(count), color=ink, size=72 * size, bbox=backing, **style)
