@@ -102,7 +102,7 @@ def test_a_loss_has_its_blames_colour_and_no_others(tmp_path, blame, reason, fat
     report = Report([write(tmp_path, [trial(fate, **fields)])])
     colours = {colour(name) for name in Blame}
     for name in ("funnel", "reasons"):
-        fills = {to_hex(artist.get_facecolor()[0]) for artist in report.draw(name).axes[0].collections}
+        fills = {to_hex(artist.get_facecolor()) for artist in report.draw(name).axes[0].patches}
         assert fills & colours == {colour(blame)}
     study = hunklab.explore(tmp_path)
     for view in (report.headline(), study, study[0]):

@@ -60,11 +60,13 @@ def _check(frame: pd.DataFrame) -> None:
 
 def _ordered(frame: pd.DataFrame) -> pd.DataFrame:
     """By the categories of `model` and `condition`, and else as they first occur. The index is the row's."""
-    keys = [
-        column.cat.codes if isinstance(column.dtype, pd.CategoricalDtype) else pd.factorize(column)[0]
-        for column in (frame["condition"], frame["model"])
-    ]
-    order, frame = np.lexsort(keys), frame.drop(columns="cell_facts").reset_index(drop=True)
+    models, conditions = (
+        column.cat.codes if isinstance(column.dtype, pd.CategoricalDtype) else None
+        for column in (frame["model"], frame["condition"])
+    )
+    keys = [conditions, pd.factorize(frame["model"])[0] if models is None else models]
+    order = np.lexsort([key for key in keys if key is not None])
+    frame = frame.drop(columns="cell_facts").reset_index(drop=True)
     return frame if (np.diff(order) > 0).all() else frame.iloc[order]
 
 

@@ -116,7 +116,8 @@ def _draw(found: list[tuple[Curve, Points]], ax: Axes, model: str) -> Legend:
         xs = np.unique([*points, *steps[:: len(steps) // MOST_STEPS + 1]])
         xs = xs[xs >= min(points)]
         ys = 100 * np.searchsorted(steps, xs, side="right") / len(curve.trials)
-        ax.step(xs, ys, where="post", color=look["color"], linestyle="-" if curve.exact else "--")
+        shape = "default" if curve.limit == "retries" else "steps-post"  # nothing lies between two retries
+        ax.plot(xs, ys, "-" if curve.exact else "--", drawstyle=shape, color=look["color"])
         low, value, high = 100 * np.array([(rate.low, rate.value, rate.high) for rate in points.values()]).T
         ax.vlines(list(points), low, high, color=look["color"], alpha=0.4, transform=beside)
         (entries[name(curve)],) = ax.plot(list(points), value, linestyle="", transform=beside, **look)
@@ -136,7 +137,7 @@ def _scales(ax: Axes, found: list[tuple[Curve, Points]]) -> None:
     else:
         ax.set_xscale("log")
         ax.set_xlim(first / 1.2, last * 1.2)
-        most, decades = max(3, int(2 * room(ax)) - 1), np.log10(last / first)
+        most, decades = max(5, round(2 * room(ax))), np.log10(last / first)
         steps = {"base": 2} if limit == "max_tokens" else {"subs": (1, 2, 5) if 3 * decades < most else (1,)}
         ax.xaxis.set_major_locator(LogLocator(numticks=most, **steps))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _label(value)))

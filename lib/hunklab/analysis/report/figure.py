@@ -22,11 +22,11 @@ from hunklab.analysis.study import Results
 
 WIDTHS = {"page": 5.5, "column": 3.3}  # inches
 PLOT_HEIGHT = 1.6
-ROW_PITCH = 1.3  # times the size of a tick label
+ROW_PITCH = 1.27  # times the size of a tick label
 STYLE: dict[Any, Any] = {
     # Like Times, as most papers are. It comes with matplotlib, and embeds three times as fast as DejaVu.
     "font.family": "STIXGeneral",
-    "font.size": 8.5,
+    "font.size": 8,
     "mathtext.fontset": "stix",
     "text.hinting": "no_hinting",  # so that text is as wide in every file as it was in the layout
     "figure.dpi": 200,
@@ -245,7 +245,7 @@ def _legend(entries: Legend, space: float) -> Options:
 
 def _notes(notices: Sequence[str], space: float) -> Options:
     lines = (line for note in notices for line in wrap(note, space, lambda w: measure(w, "legend.fontsize")))
-    return {"text": "\n".join(map(label, lines)), "style": "italic", "size": mpl.rcParams["legend.fontsize"]}
+    return {"text": "\n".join(map(label, lines)), "size": mpl.rcParams["legend.fontsize"]}
 
 
 def _foot(

@@ -21,7 +21,7 @@ _SHOWN = "The marker is the median and the line the middle half; in a small stud
 
 @figure(
     f"Model time for a trial, by repository. {_SHOWN} trial. Timeouts are counted, and never averaged in.",
-    applies=lambda results: results.trials["latency_s"].count(),
+    applies=lambda results: is_timed(results.trials),
     column=True,
 )
 def latency(results: Results, ax: Axes) -> Legend:
@@ -47,6 +47,7 @@ def _draw(results: Results, ax: Axes, each: str) -> Legend:
         for model, trials in models.items()
     }
     everything = np.concatenate([values for found in seconds.values() for values in found.values()])
+    everything = everything if len(everything) else np.zeros(1)  # every call timed out
     unit, unit_name = (60, "minutes") if np.median(everything) >= MINUTES_FROM_S else (1, "seconds")
     repos = [repo for repo, _ in groups(results.trials[["repo"]], "repo", sort=True)]
     pitch, dots = max(1.2, LANE * len(models) + 0.6), len(everything) <= MOST_POINTS

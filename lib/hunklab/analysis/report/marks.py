@@ -10,9 +10,10 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
 from hunklab.analysis.report import latex
@@ -158,22 +159,21 @@ def bars(ax: Axes, names: Sequence[CellName], parts: Mapping[str, tuple[Fill, An
     ends = 100 * counts.cumsum(axis=0) / totals
     size, entries = 0.9 * inches("ytick.labelsize"), dict[str, Artist]()
     for (name, (fill, _)), part, rights in zip(parts.items(), counts, ends, strict=True):
-        boxes, pale = [], lightness(fill.colour) > 0.7
-        for y, count, left, right in zip(ys, part, rights - 100 * part / totals, rights, strict=True):
-            if count:
-                boxes.append(
-                    [(left, y - BAR / 2), (right, y - BAR / 2), (right, y + BAR / 2), (left, y + BAR / 2)]
-                )
-            if count and right - left > max(LEAST_SHARE, 100 * (0.6 * len(str(count)) + 0.7) * size / space):
-                backing = {"facecolor": fill.colour, "linewidth": 0, "pad": 0.9} if fill.hatch else None
-                style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "in_layout": False}
-                ink = ink_on(fill.colour)
-                ax.text((left + right) / 2, y, str(count), color=ink, size=72 * size, bbox=backing, **style)
-        if boxes:
-            look: dict[str, Any] = {"hatch": fill.hatch or None, "hatchcolor": INK if pale else "white"}
-            shapes = PolyCollection(boxes, facecolor=fill.colour, edgecolor=INK, linewidth=0.3, **look)
-            entries[name] = ax.add_collection(shapes, autolim=False)
-            shapes.set(clip_on=False, in_layout=False)
+        if not (shown := part > 0).any():
+            continue
+        y, right, left = ys[shown], rights[shown], (rights - 100 * part / totals)[shown]
+        top, bottom = y - BAR / 2, y + BAR / 2
+        corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)]).transpose(2, 0, 1)
+        # One path for all rows, since the hatch is drawn anew for each path.
+        shape = PathPatch(Path.make_compound_path_from_polys(corners), edgecolor=INK, linewidth=0.3)
+        shape.set(facecolor=fill.colour, hatch=fill.hatch, clip_on=False, in_layout=False)
+        shape.set_hatchcolor(INK if lightness(fill.colour) > 0.7 else "white")
+        entries[name] = ax.add_artist(shape)
+        style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "in_layout": False}
+        style["bbox"] = {"facecolor": fill.colour, "linewidth": 0, "pad": 0.9} if fill.hatch else None
+        for x, row, share, count in zip((left + right) / 2, y, right - left, part[shown], strict=True):
+            if share > max(LEAST_SHARE, 100 * (0.6 * len(str(count)) + 0.7) * size / space):
+                ax.text(x, row, str(count), color=ink_on(fill.colour), size=72 * size, **style)
     ax.set_xlim(0, 100)
     ax.grid(False)
     ax.set_xlabel(label("Share of trials (%)" + f", n = {totals[0]}{' each' * (len(totals) > 1)}" * alike))
