@@ -50,6 +50,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     condition: dict[str, Any] = {}
     levers: dict[str, str] = {}  # prompt lever -> the key of its text
     factors: dict[str, Any] = {}
+    strict: bool = False  # if its trials are scored replies, another cell has them too
 
 
 def with_facts(frame: pd.DataFrame, store: Store, rows: Sequence[TrialRecord]) -> tuple[pd.DataFrame, Source]:
@@ -84,6 +85,7 @@ def with_facts(frame: pd.DataFrame, store: Store, rows: Sequence[TrialRecord]) -
             _known({name: conditions.get(condition, {}).get(name) for name in _OF_A_CONDITION}),
             {name: _key(text) for name, text in run.levers.get(condition, {}).items()},
             factors.get(condition, {}),
+            condition == "strict",
         )
         for place, (model, condition) in enumerate(frame[["model", "condition"]].iloc[firsts].to_numpy())
     ]

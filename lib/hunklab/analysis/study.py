@@ -90,7 +90,8 @@ class Results:
     @cached_property
     def attempts(self) -> pd.DataFrame:
         """The trials, with each scored reply once: its `repaired` row holds both verdicts."""
-        twice = (self.trials["origin"] == "score") & (self.trials["condition"] == "strict")
+        strict = [place for place, facts in enumerate(self._facts) if facts.strict]
+        twice = (self.trials["origin"] == "score") & self.trials["cell_facts"].cat.codes.isin(strict)
         return self.trials[~twice] if twice.any() and not twice.all() else self.trials
 
     @cached_property

@@ -17,6 +17,7 @@ from hunklab.analysis.report.table import Table, table
 from hunklab.analysis.report.values import Number, Row, Value
 from hunklab.analysis.stats import Rate
 from hunklab.analysis.study import Results, once
+from hunklab.errors import HunklabError
 
 MOST_STEPS = 300  # drawn of one curve
 # The axis, and what the curve assumes.
@@ -99,6 +100,9 @@ curve_max_tokens, curve_max_rounds, curve_retries, curve_cost = map(_figure, LIM
 
 def _draw(found: list[tuple[Curve, Points]], ax: Axes, model: str) -> Legend:
     models, conditions = ({getattr(curve, name) for curve, _ in found} for name in ("model", "condition"))
+
+    if model and model not in models:
+        raise HunklabError(f"Choose one of these models: {', '.join(sorted(models))}.")
 
     def name(curve: Curve) -> str:
         if model or len(models) == 1:

@@ -127,7 +127,11 @@ def blame(results: Results) -> Table:
         row |= {"Trials": len(cell), "Lost": sum(counts.values()), **counts}
         rows.append(row | {"Recovered by": listed(cell["recovered_by"]), "Flags": listed(cell["flags"])})
     unused = [str(name) for name in Blame if not any(row[name] for row in rows)]
-    return Table("Lost trials by whose fault it was: one blame each.", rows, extra=[*unused, "Flags"])
+    return Table(
+        "Lost trials by whose fault it was: one blame each.",
+        rows,
+        extra=[*unused, "Lost", "Recovered by", "Flags"],
+    )
 
 
 @table

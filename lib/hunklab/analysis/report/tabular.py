@@ -13,7 +13,7 @@ from hunklab.analysis.report.latex import escape, settable, wrap
 from hunklab.analysis.report.values import Row, Value, text
 from hunklab.analysis.stats import Rate
 
-PAGE_EMS = 58  # of rows in one tabular, which leaves room for a caption on a page
+PAGE_EMS = 62  # of rows and notes in one tabular, which leaves room for a caption on a page
 LEADING = 1.2
 MOST_CHARACTERS = 400  # of a cell; the CSV has the rest
 GAP = 0.9  # ems between columns
@@ -54,7 +54,9 @@ class _Column:
     @classmethod
     def of(cls, name: str, values: Sequence[Value], room: float, stacked: bool) -> "_Column":
         rates = [_parts(value) for value in values if isinstance(value, Rate)]
-        boxes = [max(map(_ems, part)) + 0.5 * bool(i) for i, part in enumerate(zip(*rates, strict=True))]
+        boxes = [
+            round(max(map(_ems, part)) + 0.5 * bool(i), 2) for i, part in enumerate(zip(*rates, strict=True))
+        ]
         lines = [[] if isinstance(value, Rate) else _lines(value, room) for value in values]
         widest = max([sum(boxes[:2]), *boxes] if stacked else [sum(boxes)])
         widest = max([widest, *(_ems(line) for cell in lines for line in cell)])
@@ -91,14 +93,16 @@ class Layout(NamedTuple):
 
 def tabulars(layout: Layout, notes: Sequence[str], inches: float, points: float) -> str:
     room = inches * 72 / points
-    groups, parts = _arranged(layout, room)
+    names, parts = _arranged(layout, room)
+    heads = {name: tuple(filter(None, _lines(name, room / _BOLD))) for name in set(names)}
+    groups = [heads[name] for name in names]
     notes = [f"\\emph{{{escape(line)}}}" for note in notes for line in _lines(note, room / 1.05)]
     start = f"\\noindent{{\\fontsize{{{points:g}}}{{{points * LEADING:g}}}\\selectfont"
     start += f"\\setlength{{\\tabcolsep}}{{{GAP / 2}em}}%\n\\hunkfit{{"
     pieces = (
-        f"{start}{_tabular(part, page, groups, notes, room)}}}}}%\n"
+        f"{start}{_tabular(part, page, groups, notes)}}}}}%\n"
         for part in parts
-        for page in _pages(part, groups, PAGE_EMS / LEADING)
+        for page in _pages(part, groups, PAGE_EMS / LEADING - min(len(notes), 20))
     )
     return "\\providecommand{\\hunkfit}[1]{#1}%\n" + "\\par\\medskip\n".join(pieces)
 
@@ -137,17 +141,16 @@ def _arranged(layout: Layout, room: float) -> tuple[list[str], list[list[_Column
     return groups, min(tried, key=cost)
 
 
-def _pages(part: Sequence[_Column], groups: Sequence[str], most: float) -> Iterator[list[int]]:
+def _pages(part: Sequence[_Column], groups: Sequence[tuple[str, ...]], most: float) -> Iterator[list[int]]:
     """Row numbers. A group of rows starts a new page where that keeps it whole."""
-    page, used = list[int](), 0
+    page, used = list[int](), 0.0
     for group, members in groupby(range(len(groups)), groups.__getitem__):
         heights = {row: max(len(column.cells[row]) for column in part) for row in members}
         for place, (row, height) in enumerate(heights.items()):
-            heads = bool(group) and not place
-            if page and used + (1 + sum(heights.values()) if heads else height) > most:
+            if page and used + (len(group) + sum(heights.values()) if group and not place else height) > most:
                 yield page
                 page, used = [], 0
-            used += height + (heads or not page)
+            used += height + (len(group) + 0.2) * (not place or not page)
             page.append(row)
     yield page
 
@@ -158,7 +161,7 @@ def _stacked(lines: Sequence[str], anchor: str, align: str) -> str:
 
 
 def _tabular(
-    part: Sequence[_Column], page: Sequence[int], groups: Sequence[str], notes: Sequence[str], room: float
+    part: Sequence[_Column], page: Sequence[int], groups: Sequence[tuple[str, ...]], notes: Sequence[str]
 ) -> str:
     def across(line: str) -> str:
         return f"\\multicolumn{{{len(part)}}}{{@{{}}l@{{}}}}{{{line}}} \\\\"
@@ -171,6 +174,6 @@ def _tabular(
     ]
     for place, (group, members) in enumerate(groupby(page, groups.__getitem__)):
         lines += [r"\addlinespace[2pt]"] * bool(place)
-        lines += [across(f"\\textbf{{{escape(line)}}}") for line in _lines(group, room / _BOLD) if line]
+        lines += [across(f"\\textbf{{{escape(line)}}}") for line in group]
         lines += [" & ".join(_stacked(c.cells[row], "t", c.align) for c in part) + r" \\" for row in members]
     return "\n".join([*lines, r"\bottomrule", *map(across, notes), r"\end{tabular}"])
