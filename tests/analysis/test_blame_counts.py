@@ -62,7 +62,7 @@ def test_the_frame_has_every_blame(report):
 
 
 def test_the_report_gives_the_same_counts(report):
-    assert csv(report, "funnel").loc[:, "answered":"tests pass"].sum().sum() == len(CASES)
+    assert csv(report, "funnel").loc[:, "No answer":"Tests not passed"].sum().sum() == len(CASES)
     assert csv(report, "blame")[list(Blame)].sum().to_dict() == BLAMES
     assert csv(report, "reasons")[list(REASONS)].sum().to_dict() == REASONS
     advice = advise(report.studies[0])

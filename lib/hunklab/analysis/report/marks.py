@@ -95,7 +95,7 @@ def short_names(names: Sequence[str], space: float) -> list[str]:
 
 def rows(ax: Axes, names: Sequence[CellName], beside: Sequence[str] = ()) -> tuple[np.ndarray, float]:
     """Labels a row for each (group, name), with `beside` at its right. Gives their y, and the inches left."""
-    ys, heads, space = [], {}, room(ax)
+    ys, heads, space = [], dict[float, str](), room(ax)
     labels = short_names([name for _, name in names], 0.36 * space)
     y, space = 0.0, max(1, space - max(map(measure, labels)) - 0.2)
     for group, members in groupby(names, lambda name: name[0]):

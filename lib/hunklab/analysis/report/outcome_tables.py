@@ -15,6 +15,7 @@ from hunklab.analysis.validity import answerers, asked, times_sent
 from hunklab.reasons import Blame, Outcome
 
 MOST_REASONS = 5  # columns, unless more are asked for
+_LOST_AT = ("No answer", "Prompt cut", "Reply not ended", "No edit", "Edit refused", "Tests not passed")
 _KS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
@@ -114,9 +115,9 @@ def funnel(results: Results) -> Table:
     rows = []
     for row, cell in cell_rows(results):
         lost, resolved = np.bincount(lost_at(cell), minlength=len(STAGES) + 1), results.resolved(cell)
-        row |= {"Trials": len(cell), **{stage: int(lost[i]) for i, stage in enumerate(STAGES) if i}}
+        row |= {"Trials": len(cell), **dict(zip(_LOST_AT, lost[1:-1].tolist(), strict=True))}
         rows.append(row | {"Not lost": int(lost[-1]), "Resolved": resolved.count if resolved else None})
-    return Table("Trials lost at each stage, from the attempt to the tests.", rows)
+    return Table("Trials lost at each stage, from the attempt to the tests.", rows, extra=["Not lost"])
 
 
 @table

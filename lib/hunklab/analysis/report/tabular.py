@@ -3,6 +3,7 @@
 Text folds first, then rates take two lines, and only then are the columns dealt out over several tabulars.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +17,7 @@ from hunklab.analysis.stats import Rate
 PAGE_EMS = 62  # of rows and notes in one tabular, which leaves room for a caption on a page
 LEADING = 1.2
 MOST_CHARACTERS = 400  # of a cell; the CSV has the rest
-GAP = 0.9  # ems between columns
+GAP = 0.9  # between columns. An em is the type size here, and not the quad of the font
 _BOLD = 1.2
 # Upper bounds in ems for Computer Modern at 8 points, which is wider than Times, Palatino or Helvetica.
 _EMS = {
@@ -54,13 +55,11 @@ class _Column:
     @classmethod
     def of(cls, name: str, values: Sequence[Value], room: float, stacked: bool) -> "_Column":
         rates = [_parts(value) for value in values if isinstance(value, Rate)]
-        boxes = [
-            round(max(map(_ems, part)) + 0.5 * bool(i), 2) for i, part in enumerate(zip(*rates, strict=True))
-        ]
+        boxes = [round(max(map(_ems, part)) + 0.45, 2) for part in zip(*rates, strict=True)]
         lines = [[] if isinstance(value, Rate) else _lines(value, room) for value in values]
         widest = max([sum(boxes[:2]), *boxes] if stacked else [sum(boxes)])
         widest = max([widest, *(_ems(line) for cell in lines for line in cell)])
-        words = wrap(settable(name), 0, lambda piece: float(" " in piece or "_" in piece[:-1]))
+        words = re.split(r" (?=...)|(?<=_)", settable(name))  # a unit stays with its word
         heading = _lines(name, min(room, max(widest, 4, *map(_ems, words))))
         cells = [
             _rate(value, boxes, stacked) if isinstance(value, Rate) else [_set(value, line) for line in cell]
@@ -76,7 +75,9 @@ def _parts(rate: Rate) -> tuple[str, str, str]:
 
 def _rate(rate: Rate, boxes: Sequence[float], stacked: bool) -> list[str]:
     """Counts, percentages and intervals each line up."""
-    parts = [f"\\makebox[{w:.2f}em][r]{{{escape(p)}}}" for w, p in zip(boxes, _parts(rate), strict=True)]
+    parts = [
+        f"\\makebox[{w:.2f}\\hunkem][r]{{{escape(p)}}}" for w, p in zip(boxes, _parts(rate), strict=True)
+    ]
     return ["".join(parts[:2]), parts[2]] if stacked else ["".join(parts)]
 
 
@@ -98,7 +99,8 @@ def tabulars(layout: Layout, notes: Sequence[str], inches: float, points: float)
     groups = [heads[name] for name in names]
     notes = [f"\\emph{{{escape(line)}}}" for note in notes for line in _lines(note, room / 1.05)]
     start = f"\\noindent{{\\fontsize{{{points:g}}}{{{points * LEADING:g}}}\\selectfont"
-    start += f"\\setlength{{\\tabcolsep}}{{{GAP / 2}em}}%\n\\hunkfit{{"
+    start += f"\\setlength{{\\tabcolsep}}{{{GAP / 2 * points:g}pt}}"
+    start += f"\\def\\hunkem{{\\dimexpr{points:g}pt\\relax}}%\n\\hunkfit{{"
     pieces = (
         f"{start}{_tabular(part, page, groups, notes)}}}}}%\n"
         for part in parts
