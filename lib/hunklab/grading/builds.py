@@ -202,9 +202,9 @@ class _Project:
             added.append(missing[0])
             day = self.task.created_at[:10] or self.spec.before
             _install(missing[1], self.prefix, day, "--no-deps", "--target", BUILD_TOOLS)
-        if added:
-            # In a git checkout, as officially, a project may need them to find its version.
-            self._run(f"cd {PREFIX}/lib/python3.*/site-packages && echo {BUILD_TOOLS} > zz-build-tools.pth")
+        if any(re.search(r"setuptools[-_]scm", name) for name in added):
+            # In a git checkout, as officially, such a project may depend on it to find its version.
+            _install("setuptools_scm", self.prefix, self.spec.before)
         return done
 
     def _install_dependencies(self, project: str) -> None:
