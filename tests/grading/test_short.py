@@ -146,3 +146,10 @@ def test_other_tests_lose_only_their_names_and_bodies():
     exec(kept, made := {})
     assert [name for name in vars(made["T"]) if name.startswith("test")] == ["test_c", "test_d"]
     assert (made["T"]().test_d(), len(made["SEEN"]), kept.count(b"\n")) == (7, 1, source.count("\n"))
+
+
+def test_no_test_that_counts_becomes_the_last_of_its_file():
+    """sympy's log gives no status to the last."""
+    tests = {"t.py": File(PLAIN, b"def test_a():\n    pass\ndef test_b():\n    assert 0")}
+    exec(keep_only(tests, lambda place: place.name == "test_a")["t.py"].data, made := {})
+    assert [name for name in made if name.startswith("test")] == ["test_a", "test_end_of_file"]

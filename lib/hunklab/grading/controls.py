@@ -75,8 +75,10 @@ def short_form(suite: Suite, controls: Controls) -> tuple[Suite, Controls] | Non
             return Controls("no short run")
         changes = trees.apply(suite.snapshot, suite.task.patch)
         fixed = flakiness.undisturbed(partial(_attempt, short, changes, controls.scope))
-        if not fixed.passed or fixed.cpu_s > SHORT_SHARE * gold.cpu_s:
-            return Controls("with the gold patch the short run fails, or saves little", fixed.log)
+        if not fixed.passed:
+            return Controls("with the gold patch the short run fails", fixed.log)
+        if fixed.cpu_s > SHORT_SHARE * gold.cpu_s:
+            return Controls(f"the short run takes {fixed.cpu_s:.1f} of {gold.cpu_s:.1f} CPU s", fixed.log)
         unfixed = flakiness.undisturbed(partial(_attempt, short, {}, controls.scope))
         if unfixed.passed or unfixed.limit or unfixed.report.f2p_failures != none.report.f2p_failures:
             return Controls("with no patch the short run ends unlike the full one", unfixed.log)

@@ -119,7 +119,11 @@ def keep_only(tests: Changes, wanted: Callable[[Place], bool]) -> Changes:
                         node.end_lineno - start - 1
                     )
                 lines[node.lineno - 1] = re.sub(rb"(def\s+)test", rb"\1_", lines[node.lineno - 1], count=1)
-        kept[path] = file._replace(data=b"".join(lines))
+        data = b"".join(lines)
+        if data != file.data and re.search(rb"^def test", data, re.M):
+            # A runner may print the file's result on its last test's line, where the parser then finds none.
+            data += b"\n\ndef test_end_of_file(): pass\n"
+        kept[path] = file._replace(data=data)
     return kept
 
 
