@@ -169,7 +169,7 @@ def test_a_cut_reply_has_no_marked_line(tmp_path):
     trial = hunklab.explore(tmp_path)[0]
     assert trial.turns[0].attempt["reply_lines"]
     assert Page(trial).marked == Page(trial.judge()).marked == []
-    assert "cut the reply here" in Page(trial).text
+    assert "cut this reply off" in Page(trial).text
     assert Page(trial.judge(INVENTED)).marked
 
 

@@ -166,6 +166,9 @@ def test_arrows_step_and_letters_leave_the_notebook_alone(lab):
     lab.page.locator(".jp-CodeCell").last.get_by_role("button", name="Restore the reply").click()
     lab.press(*"xabm")
 
+    with lab.page.expect_request(lambda request: request.method == "PUT" and ".ipynb" in request.url):
+        lab.press("Control+s")
+
     # Escape hands the keys back. That this letter adds the only new cell shows that no other did anything.
     lab.title.click()
     lab.press("Escape", "b")

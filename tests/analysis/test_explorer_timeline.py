@@ -48,7 +48,7 @@ def test_250_steps_that_end_in_a_loop(tmp_path):
     stuck[101] = ("pwd", "/testbed")
     trial = episode(tmp_path, [*work(1, 29), ("cat big.py", "word " * 1500 + "end"), *stuck])
     assert (trial.record.calls, trial.record.reason, trial.record.step) == (250, "action_loop", 31)
-    assert loops(trial) == [(33, 250, [31, 32])]
+    assert loops(trial) == [(33, 131, [31, 32]), (133, 250, [31, 32])], "a new step is never folded away"
 
     page = Page(trial)
     assert re.search(r"Call 31\s*shows the cause\s*ls\s", page.text[: page.text.index("All 250 calls")])

@@ -44,7 +44,7 @@ class Editor(widgets.VBox):  # type: ignore[misc]
         self.restore = widgets.Button(description="Restore the reply")
         self.result = widgets.HTML().add_class("hl-answer")
         controls = [self.judge.add_class("hl-judge"), self.restore, self.protocol]
-        bar = widgets.HBox(controls, layout={"flex_flow": "row wrap"}).add_class("hl-after-typing")
+        bar = widgets.HBox(controls, layout={"flex_flow": "row wrap"})
         super().__init__([self.text, bar, self.result])
         self._restore()
         self.judge.on_click(lambda _: self._judge())

@@ -1,6 +1,7 @@
 // The half of panel.py that runs in the page.
 
 const TEXT = "textarea, input";
+const SUPPRESS = "data-lm-suppress-shortcuts";
 
 function keepKeys(panel, signal) {
   // A click on anything in the panel must leave the focus there, or the next letter is a notebook command.
@@ -12,7 +13,9 @@ function keepKeys(panel, signal) {
   window.addEventListener("keydown", (event) => {
     if (!panel.contains(event.target)) return;
     const command = event.ctrlKey || event.metaKey;
-    event.target.toggleAttribute("data-lm-suppress-shortcuts", !(command && event.key === "s"));
+    if (command && event.key === "s") return;
+    event.target.setAttribute(SUPPRESS, "");
+    setTimeout(() => event.target.removeAttribute(SUPPRESS));
     if (event.key === "Escape") {
       panel.closest(".jp-Cell")?.focus({ preventScroll: true });
     } else if (event.key === "Enter" && (command || event.shiftKey) && event.target.matches("textarea")) {
@@ -35,10 +38,8 @@ function step(panel, { key, target }) {
   if (list.options[list.selectedIndex + by]) {
     list.selectedIndex += by;
     list.dispatchEvent(new Event("change", { bubbles: true }));
-  } else if (!list.matches(".hl-turning")) {
-    const turn = panel.querySelector(by > 0 ? ".hl-forward:enabled" : ".hl-back:enabled");
-    turn?.click();
-    if (turn) list.classList.add("hl-turning"); // or a held key would skip a page
+  } else if (!panel.querySelector(".hl-stale")) { // or a held key would skip a page
+    panel.querySelector(by > 0 ? ".hl-forward" : ".hl-back").click();
   }
   return true;
 }
@@ -59,9 +60,9 @@ function hideStaleAnswers(panel, model, signal) {
     panel.addEventListener(type, ({ target }) => target.closest(controls) && ask(target), { signal });
   }
 
-  // A text box holds its changes back while the kernel is busy, and a click would overtake them.
+  // A text box or a list holds its changes back while the kernel is busy, and a click would overtake them.
   panel.addEventListener("click", (event) => {
-    if (model.get("answered") < asked && event.target.closest(".hl-after-typing button")) {
+    if (model.get("answered") < asked && event.target.closest("button")) {
       postponed = event.target;
       event.stopPropagation();
     }
@@ -69,9 +70,7 @@ function hideStaleAnswers(panel, model, signal) {
 
   model.on("change:answered", () => {
     if (model.get("answered") < asked) return;
-    for (const stale of panel.querySelectorAll(".hl-stale, .hl-turning")) {
-      stale.classList.remove("hl-stale", "hl-turning");
-    }
+    for (const stale of panel.querySelectorAll(".hl-stale")) stale.classList.remove("hl-stale");
     // The answer may have replaced or disabled what had the focus.
     if (document.activeElement.matches("body, :disabled")) panel.focus({ preventScroll: true });
     postponed?.click();

@@ -10,7 +10,6 @@ from itertools import groupby
 from hunklab.analysis.explore.turns import Turn
 from hunklab.loops import without_noise
 from hunklab.records.record import TrialRecord
-from hunklab.records.signs import ACTION_LOOP
 
 FEW_CALLS = 8  # up to so many are shown in one piece
 LEAST_LOOP = 3  # repeated calls in a row
@@ -55,17 +54,13 @@ class Timeline:
     def _folded(self) -> Iterator[Turn | Loop]:
         """A call is stale if an earlier one did the same and heard the same, timings aside."""
         first: dict[Hashable, Turn] = {}
-        origin = {turn.number: first.setdefault(_move(turn), turn) for turn in self.turns}
-        stale = {number for number, turn in origin.items() if turn.number < number}
-        # The loop that an episode ended in is one piece, although it may hold a new step now and then.
-        if began := next((sign.step for sign in self.record.signs if sign.kind == ACTION_LOOP), None):
-            again = min((number for number in stale if number >= began), default=len(self.turns))
-            stale.update(range(again, len(self.turns) + 1))
+        origin = {turn.number: first.setdefault(_move(turn), turn).number for turn in self.turns}
+        stale = {number for number, earlier in origin.items() if earlier < number} - {self.record.step}
         for is_stale, run in groupby(self.turns, lambda turn: turn.number in stale):
             turns = list(run)
-            earlier = sorted({origin[turn.number].number for turn in turns} - {t.number for t in turns})
-            if is_stale and earlier and len(turns) >= LEAST_LOOP and self.is_long:
-                yield Loop(turns, [self.turns[number - 1] for number in earlier])
+            if is_stale and len(turns) >= LEAST_LOOP and self.is_long:
+                repeated = sorted({origin[turn.number] for turn in turns})
+                yield Loop(turns, [self.turns[number - 1] for number in repeated])
             else:
                 yield from turns
 
@@ -81,7 +76,7 @@ def _move(turn: Turn) -> Hashable:
     heard = tuple(
         (str(event.get("code", "")).strip(), without_noise(str(event.get("output", event.get("detail")))))
         for event in turn.events
-        if event.get("kind") in ("action", "refusal")
+        if event.get("kind") in ("action", "refusal", "parser_suspect")
     )
     return turn.draw, heard or (turn.answer, turn.tool_calls)
 
