@@ -90,8 +90,10 @@ class Report(Document):
     def funnels(self) -> View:
         return View("".join(self.figure(self.funnel_name(study)).markup for study in self.studies))
 
-    def findings(self) -> View:
-        return _view("sentences", sentences=self.sentences) if self.sentences else View()
+    def findings(self, question: str = "differences") -> View:
+        """The sentences that answer it."""
+        check_name(question, self.answers)
+        return _view("sentences", sentences=said) if (said := self.answers[question]) else View()
 
     def why(self) -> View:
         """What `hunklab why` found, for each study that it has examined."""
