@@ -21,6 +21,7 @@ def steps(letters):
         ("x" + "abcde" * 3, 1),
         ("aaaaaaab", None),
         ("".join(f"{edit}tv" for edit in "ABCDEFGHIJKLMN"), None),
+        ("tAtBtCtD" + "ab" * 60, 8),
         ("x" + "ab" * 9 + "y" + "ab" * 9, 1),
     ],
 )

@@ -30,13 +30,14 @@ def looping_since(steps: Sequence[tuple[str, str]]) -> int | None:
     """
     keys = [(action.strip(), without_noise(output)) for action, output in steps]
     first = {key: index for index, key in reversed(list(enumerate(keys)))}
-    members, stale, new, since = set(), 0, 0, None
+    members, stale, new, since, best = set(), 0, 0, None, 0
     for index in reversed(range(len(keys))):
         if first[keys[index]] < index:
             members.add(keys[index])
             stale += 1
-            if stale >= min(2 * len(members), _LONG_RUN):
-                since = index
+            # Only repeats before a new step draw the start back past it, however long the loop after it is.
+            if stale >= min(2 * len(members), _LONG_RUN) and stale - 9 * new >= best:
+                since, best = index, stale - 9 * new
         elif 9 * (new := new + 1) > stale:
             break
     if since is None:

@@ -7,7 +7,7 @@ import pytest
 from hunklab.grading.flakiness import Flaky
 from hunklab.records import signs
 from hunklab.records.blame import cause_of, flags_of
-from hunklab.records.record import Sign, TrialRecord
+from hunklab.records.record import Sign, TrialDetails, TrialRecord
 from hunklab.records.store import Store
 
 RULED_OUT = {"had_code": True, "prompt_intact": True, "finishes_known": True}
@@ -93,3 +93,11 @@ def test_a_task_that_is_found_flaky_takes_back_its_earlier_verdicts(tmp_path, pa
         ("unresolved", False) if stands else ("not_graded", True)
     )
     assert [row.outcome for row in others] == ["resolved"] * 2
+
+
+@pytest.mark.parametrize(("last", "loops"), [("ls", True), ("touch a.py", False)])
+def test_a_last_action_with_no_answer_does_not_hide_a_loop(last, loops):
+    action = {"kind": "action", "tool": "shell", "code": "ls", "output": "a.py", "exit_code": 0}
+    unanswered = action | {"code": last, "output": "", "exit_code": None}
+    events = [*[action] * 5, unanswered, {"kind": "stop", "stop": "round_limit"}]
+    assert (signs.ACTION_LOOP in [sign.kind for sign in signs.signs_of(TrialDetails(events=events))]) == loops

@@ -93,6 +93,7 @@ def _of_episode(details: TrialDetails, steps: Mapping[str, int]) -> Iterator[Sig
     """An agent hears of each obstacle. If it changed the source afterwards, it had its chance."""
     events = details.events
     last_change = max((at for at, event in enumerate(events) if _is_change(event)), default=-1)
+    last_action = next((event for event in reversed(events) if event["kind"] == "action"), None)
     step = None
     actions: list[tuple[int | None, Event]] = []
     moves: list[tuple[int | None, str, str]] = []  # what the agent did at each step, and what it heard
@@ -103,7 +104,10 @@ def _of_episode(details: TrialDetails, steps: Mapping[str, int]) -> Iterator[Sig
             yield from _of_round(event, step, overcome)
         elif kind == "action":
             actions.append((step, event))
-            moves.append((step, event["code"], event["output"]))
+            # A log may end before the answer to its last action. To ask again is then no new step.
+            unanswered = event is last_action and not event["output"] and event.get("exit_code") is None
+            if not (unanswered and any(code == event["code"] for _, code, _ in moves)):
+                moves.append((step, event["code"], event["output"]))
             if event.get("repairable"):
                 detail = "The strict parser refused an edit that repair lands."
                 yield Sign(EDIT_REFUSED, step, detail, event["reason"], overcome)
