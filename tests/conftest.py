@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from containers import engine, podman, registry  # noqa: F401
 
 from hunklab import Snapshot
 
@@ -18,6 +19,10 @@ def private_cache(tmp_path_factory):
         patch.setenv(
             "HUNKLAB_CACHE", str((root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "cache")
         )
+        # Nor the user's containers, nor a registry. Tests of containers bring an engine of their own.
+        patch.setenv("HUNKLAB_SANDBOX", "bubblewrap")
+        patch.setenv("HUNKLAB_PULL", "never")
+        patch.setenv("DOCKER_HOST", f"unix://{root}/none")
         yield
 
 

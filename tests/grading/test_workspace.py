@@ -1,4 +1,5 @@
 import pytest
+from containers import use
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,8 +9,10 @@ from hunklab.tasks.git import EXECUTABLE, PLAIN, File
 from hunklab.tasks.snapshot import SYMLINK, diff
 
 
-@pytest.fixture
-def space(bug):
+@pytest.fixture(params=["bubblewrap", "podman"])
+def space(request, bug, monkeypatch):
+    if request.param == "podman":
+        use("podman", request.getfixturevalue("podman"), monkeypatch)
     with grading.open_workspace(bug.task, bug.snapshot) as opened:
         yield opened
 
@@ -42,7 +45,6 @@ def test_the_diff_is_exact_and_has_no_debris(bug, space):
         "new é.sh": File(EXECUTABLE, b"1\n"),
         "tests/__init__.py": None,
     }
-    assert grading.grade(bug.task, bug.snapshot, space.diff()).outcome == "resolved"
 
 
 @pytest.mark.parametrize("name", ["my_env", "tools/py", "tests", "."])

@@ -1,5 +1,6 @@
 """Whether a patch works: its task's hidden tests, run in a sandbox after two controls."""
 
+from hunklab.grading.families import foreseen_pulls
 from hunklab.grading.predictions import take_patch
 from hunklab.grading.rules import rules_key
 from hunklab.grading.trees import DoesNotApply
@@ -13,6 +14,7 @@ __all__ = [
     "Execution",
     "Grade",
     "Workspace",
+    "foreseen_pulls",
     "grade",
     "open_workspace",
     "rules_key",

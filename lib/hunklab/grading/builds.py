@@ -13,7 +13,8 @@ from pathlib import Path
 
 from hunklab import cache, conda, sandbox
 from hunklab.grading import trees
-from hunklab.grading.environment import PREFIX, TESTBED, VARIABLES, BuildFailed, Environment, uv_install
+from hunklab.grading.environment import PREFIX, TESTBED, VARIABLES, BuildFailed, Environment
+from hunklab.grading.layers import Layered, uv_install
 from hunklab.grading.specs import DOWNLOADS, Spec, spec_of
 from hunklab.keys import content_key
 from hunklab.paths import cache_dir
@@ -59,7 +60,7 @@ def build(task: Task, snapshot: Snapshot) -> Environment:
             _Project(task, snapshot, spec, layers, folder).build(install)
 
     folder = cache.built("builds", key, project_layer)
-    return Environment(
+    return Layered(
         sandbox=sandbox.local(),
         key=key,
         prefix=(*layers, folder / "prefix"),

@@ -1,6 +1,5 @@
 """A task counts only where, on this machine, its gold patch always resolves it and no patch never does."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from hunklab import cache, sandbox
+from hunklab import cache
 from hunklab.errors import HunklabError
 from hunklab.grading import flakiness, trees
 from hunklab.grading.bytecode import bytecode_layers, run_unpatched
-from hunklab.grading.families import Family, Run
+from hunklab.grading.families import Family, NoSandbox, Run, engines_for
 from hunklab.grading.rules import RULES_FORMAT, always_in_full
 from hunklab.grading.suite import Suite
 from hunklab.keys import content_key
@@ -26,6 +25,7 @@ SLOWDOWN = 10
 LEAST_CPU_S = 300
 # A right patch pays for both runs, so a short run is made only where it spares this much of a long one.
 LONG_CPU_S, SHORT_SHARE = 2.0, 0.7
+_OF_THE_ENVIRONMENT = ("no_environment", "gold_fails", "passes_unpatched")  # another sandbox may do better
 _NO_TEST = ("no tests ran", "NO TESTS RAN", "Start directory is not importable")
 
 
@@ -47,13 +47,34 @@ class Controls:
 
 def run_controls(task: Task, snapshot: Snapshot) -> Controls:
     """Build the task's environment and run both controls with all their repeats, unless that is cached."""
-    return controls_of(Suite(task, snapshot), repeated=True)
+    return controlled(task, snapshot, repeated=True)[1]
+
+
+def controlled(task: Task, snapshot: Snapshot, *, repeated: bool = False) -> tuple[Suite, Controls]:
+    """The task in the first sandbox in which it passes its controls; else in the first, with all causes."""
+    failed: list[tuple[Suite, Controls]] = []
+    try:
+        for engine in engines_for(task):
+            suite = Suite(task, snapshot, engine=engine)
+            controls = controls_of(suite, repeated=repeated)
+            if not (controls.cause or "").startswith(_OF_THE_ENVIRONMENT):
+                return suite, controls
+            failed.append((suite, controls))
+    except NoSandbox as error:
+        return Suite(task, snapshot), _failed("no_sandbox", error)
+    cause = "; in its image, ".join(one.cause or "" for _, one in failed)
+    log = "\n".join(one.log for _, one in failed)
+    return failed[0][0], Controls(cause, log, any(one.transient for _, one in failed))
+
+
+def working_suite(task: Task, snapshot: Snapshot) -> Suite:
+    """Where an agent works, which is where its patch will be graded. Raises NoSandbox."""
+    first, *others = engines_for(task)
+    return controlled(task, snapshot)[0] if others else Suite(task, snapshot, engine=first)
 
 
 def controls_of(suite: Suite, *, repeated: bool = False) -> Controls:
     """Unless chance is suspected, a control's repeats wait until a verdict rests on it."""
-    if reason := sandbox.unavailable():
-        return Controls(f"no_sandbox: {reason}", transient=True)
     try:
         controls = _remembered(controls_key(suite), lambda: _first_runs(suite))
     except (HunklabError, OSError) as error:
@@ -201,6 +222,6 @@ def _gold_fails(suite: Suite, run: Run) -> Controls:
         return Controls(f"gold_fails: its tests reach the {run.limit} limit", run.log, transient=True)
     names = [*(run.report.f2p_failures or []), *(run.report.p2p_failures or [])]
     failures = f"{len(names)} of the listed tests fail, such as {names[0]}" if names else "the tests fail"
-    lacking = [path for path in suite.snapshot.entries if not os.path.lexists(suite.environment.tree / path)]
+    lacking = [path for path in suite.snapshot.entries if suite.environment.lacks(path)]
     hint = f"; the clone lacks {lacking[0]}" if lacking else ""
     return Controls(f"gold_fails: with the gold patch {failures}{hint}", run.log, run.disturbed)

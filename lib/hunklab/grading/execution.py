@@ -1,16 +1,21 @@
 """Commands on a patched, throwaway copy of an environment."""
 
+import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from hunklab import cache
+from hunklab.errors import HunklabError
 from hunklab.grading import faults, guards, trees
-from hunklab.grading.environment import PREFIX, TESTBED, Environment
-from hunklab.sandbox import HOME, Bind, Execution, Layers, Limits
+from hunklab.grading.environment import Environment
+from hunklab.sandbox import Execution, Limits
 from hunklab.tasks.git import Changes
 from hunklab.tasks.snapshot import Snapshot
+
+_COMPILED = re.compile(r"\.(c|cc|cpp|h|hpp|pyx|pxd|pxi)$")
+_DOWNLOAD = re.compile(r"No matching distribution found for (\S+)")
 
 
 def execute(
@@ -30,7 +35,9 @@ def execute(
     """
     mark = uuid.uuid4().hex
     (patch, overlay_files), data = trees.delivery(environment.over_set_up(snapshot, changes), then)
-    reinstall = guards.needs_install(changes) or (changes and not environment.editable)
+    reinstall = (
+        environment.scripted or guards.needs_install(changes) or (changes and not environment.editable)
+    )
     # As in the official script, the tests run even if the installation fails.
     install = [f"{environment.install} </dev/null"] if reinstall and environment.install else []
     script = environment.script(
@@ -41,22 +48,12 @@ def execute(
         f"echo {mark}",
         *lines,
     )
-    mounts = list(environment.mounts)
-    for name, at, layers in (
-        ("prefix", PREFIX, environment.prefix),
-        ("tree", TESTBED, [environment.tree]),
-    ):
-        mounts += [Layers([*layers, *([bytecode / name] if bytecode else [])], at, keep and keep / name)]
-    if keep:
-        (keep / "home").mkdir()
-        mounts += [Bind(keep / "home", HOME, writable=True)]
-    elif bytecode and any(bytecode.glob("home/*")):
-        mounts += [Layers([bytecode / "home"], HOME)]
     with cache.slot("grade"):
-        kills = faults.memory_kills()
-        done = environment.sandbox.run(script, mounts, environment.variables, limits=limits, stdin=data)
+        done = environment.run(script, limits, data, bytecode, keep)
     before, started, output = done.output.partition(f"{mark}\n")
+    if environment.scripted and any(map(_COMPILED.search, changes)) and (lack := _DOWNLOAD.search(before)):
+        raise HunklabError(f"the patch must be compiled, for which the image would download {lack[1]}")
     code = done.exit_code if started else done.exit_code or 1
-    signs = not started or code in faults.KILLED or faults.memory_kills() > kills
+    signs = not started or code in faults.KILLED or done.starved
     disturbed = done.limit == "time" if done.limit else signs or faults.reported(done.output)
     return before, replace(done, exit_code=code, output=output), disturbed

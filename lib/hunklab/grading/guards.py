@@ -12,10 +12,16 @@ from hunklab.tasks.snapshot import Snapshot, file_of
 # They describe the package and may configure the tests, so they count only for installing it again.
 PACKAGING = {"setup.cfg", "pyproject.toml"}
 _TEST_FOLDERS = ("tests", "test", "testing")  # the last two may be code that has a tests/ of its own
-_RUNNER = re.compile(r"(?:^|[\n;&|])\s*(?:\w+=\S+\s+)*(?:(?:python[\d.]*|bash|sh)\s+)?(?:\./)?([\w./-]+)")
+_RUNNER = re.compile(r"(?:^|[\n;&|(])\s*(?:\w+=\S+\s+)*(?:(?:python[\d.]*|bash|sh)\s+)?(?:\./)?([\w./-]+)")
 _CONFIGURATION = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc"
     r"|(site|user)customize(\.py|/.*)|__pycache__/.*|[^/]+\.(dist|egg)-info/.*|[^/]+\.(pth|pyc))$"
+)
+# Other languages' runners load these by their names alone.
+_OF_OTHER_RUNNERS = re.compile(
+    r"(^|/)(__(tests|mocks|snapshots)__/.*|[^/]*_test\.go|[^/]+\.(test|spec)\.[cm]?[jt]sx?|[^/]+_spec\.rb"
+    r"|(spec|test)_helper\.rb|\.rspec|\.mocharc\.\w+|(jest|vitest|karma)\.(conf|config|setup|workspace)\.\w+"
+    r"|phpunit\.xml(\.dist)?|\.cargo/config(\.toml)?|node_modules/.*)$"
 )
 _NAMED_AS_TESTS = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _HAS_TESTS = re.compile(rb"^[ \t]*(async +)?def +test|^assert |TestCase|doctest|\bpytest\b", re.M)
@@ -52,6 +58,7 @@ def ignored(
             path.startswith(folders)
             or path in runners
             or _CONFIGURATION.search(path)
+            or _OF_OTHER_RUNNERS.search(path)
             or _is_test_module(path, changes, snapshot)
             or (path not in snapshot and _shadows(path, gold, snapshot, environment))
         )
@@ -80,8 +87,4 @@ def _shadows(path: str, gold: Collection[str], snapshot: Snapshot, environment: 
         return False
     if any(known.startswith(f"{root}{name}/") for known in (*snapshot.entries, *gold)):
         return False
-    return name in sys.stdlib_module_names or any(
-        any(layer.glob(f"lib/python*/site-packages/{module}"))
-        for layer in environment.prefix
-        for module in (name, f"{name}.py")
-    )
+    return name in sys.stdlib_module_names or environment.has_module(name)

@@ -2,18 +2,20 @@
 
 import re
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
-from hunklab import cache, sandbox
+from hunklab import sandbox
 from hunklab.conda import ensure_prefix
 from hunklab.errors import HunklabError
 from hunklab.grading import faults, trees
 from hunklab.grading.trees import DoesNotApply
-from hunklab.sandbox import SYSTEM_PATH, Bind, Limits
+from hunklab.sandbox import SYSTEM_PATH, Bind, Execution, Limits, Sandbox
 from hunklab.tasks.git import Changes
 from hunklab.tasks.snapshot import Snapshot, diff, file_of
 
-LIMITS = Limits(wall_s=600, cpu_s=60, memory_mb=2048)
+LIMITS = Limits(wall_s=600, cpu_s=60, memory_mb=2048, output_mb=512)
 _HEADER = re.compile(r"^[ \tX]*(?:---|\+\+\+|\*\*\*|Index:|diff |(?:rename|copy) from) .*", re.M)
 # What git writes for a binary file without --binary. It holds no content, and GNU patch passes over it.
 _STUB = re.compile(r"^diff --git .*\n(?:(?!diff --git |--- )[a-z].*\n)*Binary files .* differ$\n?", re.M)
@@ -26,7 +28,7 @@ class _NeedsSandbox(HunklabError):
 def take_patch(snapshot: Snapshot, patch: str) -> str:
     """The patch as the official harness would apply it: unchanged, if it applies as it is.
 
-    Raises DoesNotApply. Where only a sandbox could tell and there is none, the patch is left for `grade`.
+    Raises DoesNotApply. Where only bubblewrap could tell and there is none, the patch is left for `grade`.
     """
     try:
         trees.apply(snapshot, patch)
@@ -36,20 +38,22 @@ def take_patch(snapshot: Snapshot, patch: str) -> str:
     return patch
 
 
-def changes_of(snapshot: Snapshot, patch: str) -> Changes:
+def changes_of(snapshot: Snapshot, patch: str, box: Sandbox | None = None) -> Changes:
     try:
         return trees.apply(snapshot, patch)
     except DoesNotApply as refusal:
-        return _by_fallbacks(snapshot, patch, refusal)
+        return _by_fallbacks(snapshot, patch, refusal, box)
 
 
-def _by_fallbacks(snapshot: Snapshot, patch: str, refusal: DoesNotApply) -> Changes:
+def _by_fallbacks(
+    snapshot: Snapshot, patch: str, refusal: DoesNotApply, box: Sandbox | None = None
+) -> Changes:
     """The harness also tries `git apply --reject`, which succeeds only where plain `git apply` does."""
     with suppress(DoesNotApply):
         return trees.apply(snapshot, _STUB.sub("", patch), merge_with=snapshot.objects_folder)
-    if reason := sandbox.unavailable():
+    if not box and (reason := sandbox.no_bubblewrap()):
         raise _NeedsSandbox(reason)
-    applied, changes = _by_gnu_patch(snapshot, patch)
+    applied, changes = _by_gnu_patch(snapshot, patch, box or sandbox.local())
     if not applied:
         # The harness's last resort: patch complained, but the files are now as the patch wants them.
         try:
@@ -59,26 +63,25 @@ def _by_fallbacks(snapshot: Snapshot, patch: str, refusal: DoesNotApply) -> Chan
     return changes
 
 
-def _by_gnu_patch(snapshot: Snapshot, patch: str) -> tuple[bool, Changes]:
+def _by_gnu_patch(snapshot: Snapshot, patch: str, box: Sandbox) -> tuple[bool, Changes]:
     """It sees only the files that the patch names, and writes them in a sandbox."""
     headers = "\n".join(_HEADER.findall(patch))
     words = set(re.findall(r"(?=/([^\s\"]+))", re.sub(r"(?<=/)\.?/", "", headers)))
     named = [path for path in snapshot.entries if path in words or (" " in path and path in headers)]
     before = {path: file_of(snapshot, path) for path in named}
     (deliver,), data = trees.delivery(before)
-    script = f"cd /files && {deliver} || exit 99\n"
-    script += "patch --batch --forward --fuzz=5 -p1 --no-backup-if-mismatch --reject-file=- -i /patch"
-    with cache.scratch() as folder:
-        (folder / "files").mkdir()
-        (folder / "patch").write_bytes(patch.encode("utf-8", "surrogateescape"))
-        mounts = [Bind(folder / "files", "/files", writable=True), Bind(folder / "patch", "/patch")]
-        if not shutil.which("patch", path=SYSTEM_PATH):
-            mounts.append(Bind(ensure_prefix(["patch"]), "/opt/patch"))
-        variables = {"PATH": f"{SYSTEM_PATH}:/opt/patch/bin"}
-        done = sandbox.local().run(script, mounts, variables, limits=LIMITS, stdin=data)
-        if done.exit_code in (99, 126, 127) or faults.reported(done.output):
-            raise HunklabError(f"Cannot run GNU patch: {done.output[-500:].strip()}")
-        after: Changes = dict.fromkeys(before)
-        for path, status in cache.walk(folder / "files", unlock=True, skip=[".git"]):
-            after[path] = trees.read_file(folder / "files" / path, status)
+    script = f"mkdir /tmp/files && cd /tmp/files && {deliver} && cat >/tmp/patch || exit 99\n"
+    script += "patch --batch --forward --fuzz=5 -p1 --no-backup-if-mismatch --reject-file=- -i /tmp/patch\n"
+    script += f"code=$?; echo; find . -name .git -prune -o ! -type d -print0 | {trees.PACK} -w0; exit $code"
+    run: Callable[..., Execution] = box.run
+    if box is sandbox.local() and not shutil.which("patch", path=SYSTEM_PATH):
+        run = partial(sandbox.local().run, mounts=[Bind(ensure_prefix(["patch"]), "/opt/patch")])
+    data += patch.encode("utf-8", "surrogateescape")
+    done = run(f"PATH=$PATH:/opt/patch/bin; {script}", limits=LIMITS, stdin=data)
+    said, _, packed = done.output.rpartition("\n")
+    if done.limit:
+        return False, {}
+    if done.exit_code in (99, 126, 127) or faults.reported(said):
+        raise HunklabError(f"Cannot run GNU patch: {said[-500:].strip()}")
+    after = dict.fromkeys(before) | trees.unpacked(Execution(0, packed))
     return not done.exit_code, trees.changed(before, after)

@@ -9,14 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from hunklab.grading import guards
-from hunklab.grading.environment import PREFIX, Environment
+from hunklab.grading.environment import Environment
 from hunklab.grading.execution import execute
 from hunklab.grading.families import Family, Report, Run, family_of
 from hunklab.grading.instrumentation import Place, add_receipts, read_receipts
 from hunklab.keys import content_key
 from hunklab.records.grade import LOG_CHARS
 from hunklab.records.task import Task
-from hunklab.sandbox import Limits
+from hunklab.sandbox import Engine, Limits
 from hunklab.tasks.git import Changes
 from hunklab.tasks.snapshot import Snapshot, file_of
 from hunklab.text import shorten
@@ -29,11 +29,12 @@ class Suite:
     task: Task
     snapshot: Snapshot
     part: tuple[Family, Changes] | None = None  # of a short run: see Family.shortened
+    engine: Engine | None = field(default=None, kw_only=True)  # None is bubblewrap
     _scoped: dict[int, tuple[Changes, dict[int, Place]]] = field(default_factory=dict)
 
     @cached_property
     def family(self) -> Family:
-        return self.part[0] if self.part else family_of(self.task, self.snapshot)
+        return self.part[0] if self.part else family_of(self.task, self.snapshot, self.engine)
 
     @cached_property
     def environment(self) -> Environment:
@@ -46,7 +47,7 @@ class Suite:
     @cached_property
     def short(self) -> "Suite | None":
         part = self.family.shortened()
-        return part and Suite(self.task, self.snapshot, part)
+        return part and Suite(self.task, self.snapshot, part, engine=self.engine)
 
     @cached_property
     def _probe(self) -> str:
@@ -89,7 +90,7 @@ class Suite:
         )
         source = shlex.quote(Path(__file__).with_name("probe.py").read_text("utf-8"))
         lines = [
-            f'for to in {PREFIX}/lib/python*/site-packages; do printf %s {source} > "$to/{probe}.py"; done',
+            f'for to in {self.environment.sites}; do printf %s {source} > "$to/{probe}.py"; done',
             f"bash -o pipefail -c {shlex.quote(self.environment.test_command)}",
             f"code=$?; echo; echo {nonce}-receipts; LC_ALL=C sort /tmp/.{probe} 2>&1 | uniq -c; exit $code",
         ]

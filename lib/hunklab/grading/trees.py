@@ -1,5 +1,6 @@
 """Files in and out of git: checkouts, patches and diffs, with no user or repository configuration."""
 
+import base64
 import hashlib
 import io
 import os
@@ -8,13 +9,14 @@ import stat
 import tarfile
 import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from hunklab import cache
 from hunklab.errors import HunklabError
 from hunklab.grading import faults
+from hunklab.sandbox import Execution
 from hunklab.tasks.git import (
     EXECUTABLE,
     PLAIN,
@@ -29,6 +31,8 @@ from hunklab.tasks.snapshot import Entry, Snapshot, Tree, file_of
 
 # Bytecode and compiled files count as fresh by their source's time, so no checkout may look new.
 CHECKOUT_TIME = 1_000_000_000
+# Prints the files that its input names, from inside a sandbox.
+PACK = "tar -c --no-recursion --hard-dereference --null -T - 2>/dev/null | base64"
 
 
 class DoesNotApply(HunklabError):
@@ -93,18 +97,6 @@ def checkout(snapshot: Snapshot, folder: Path) -> None:
     for (path, _), answer in zip(doubtful, answers, strict=True):
         if not answer.endswith(b"missing") and int(answer) != sizes.get(path):
             raise HunklabError(f"Cannot write {path} in {folder}. Is the disk full?")
-
-
-def set_up_changes(snapshot: Snapshot, tree: Path, paths: Iterable[str]) -> Changes:
-    """What an environment's set-up made of those of the commit's files, in its checkout."""
-    found: Changes = {}
-    for path in paths:
-        with suppress(OSError):
-            if path in snapshot and (status := (tree / path).lstat()).st_mtime != CHECKOUT_TIME:
-                inside = (tree / path).resolve().is_relative_to(tree.resolve())
-                if inside and (file := read_file(tree / path, status)) not in (None, file_of(snapshot, path)):
-                    found[path] = file
-    return found
 
 
 def carry(changes: Changes, made_on: Tree, onto: Tree) -> Changes:
@@ -205,3 +197,27 @@ def delivery(*steps: Changes) -> tuple[list[str], bytes]:
         )
         data += buffer.getvalue() if changes else b""
     return commands, data
+
+
+def unpacked(done: Execution) -> Changes:
+    """The files that PACK printed, as git would store them."""
+    found: Changes = {}
+    try:
+        with tarfile.open(fileobj=io.BytesIO(decoded(done)), mode="r:", encoding="utf-8") as tar:
+            for member in tar:
+                path = member.name.removeprefix("./")
+                if member.issym():
+                    found[path] = File(SYMLINK, _bytes(member.linkname))
+                elif member.isreg() and not member.issparse() and (content := tar.extractfile(member)):
+                    found[path] = File(EXECUTABLE if member.mode & stat.S_IXUSR else PLAIN, content.read())
+    except tarfile.TarError as error:
+        raise HunklabError(f"Cannot read the sandbox's files: {error}") from None
+    return found
+
+
+def decoded(done: Execution) -> bytes:
+    """The output of a command that ends in `base64`."""
+    with suppress(ValueError):
+        if not done.exit_code:
+            return base64.b64decode(done.output.replace("\n", ""), validate=True)
+    raise HunklabError(f"Cannot read the sandbox's files: {done.limit or done.output[-300:].strip()}")

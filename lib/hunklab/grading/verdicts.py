@@ -18,10 +18,12 @@ from hunklab.grading.controls import (
     SLOWDOWN,
     Controls,
     confirm,
+    controlled,
     controls_key,
     controls_of,
     limits_for,
     short_form,
+    working_suite,
 )
 from hunklab.grading.execution import execute
 from hunklab.grading.families import Run, Tally
@@ -38,8 +40,7 @@ from hunklab.tasks.snapshot import Snapshot
 
 def grade(task: Task, snapshot: Snapshot, patch: str) -> Grade:
     """Controls first. A task that cannot be graded here gives `not_graded` and the cause."""
-    suite = Suite(task, snapshot)
-    controls = controls_of(suite)
+    suite, controls = controlled(task, snapshot)
     if controls.ok:
         try:
             key = content_key(controls_key(suite), controls.environment, always_in_full(), patch)
@@ -60,7 +61,9 @@ def grade(task: Task, snapshot: Snapshot, patch: str) -> Grade:
 def measure(key: str, suite: Suite, patch: str, controls: Controls) -> Grade:
     """Grade without the cache of grades, and without the repeats of the full controls."""
     try:
-        changes, ignored = suite.screen(predictions.changes_of(suite.snapshot, patch), controls.gold_paths)
+        changes, ignored = suite.screen(
+            predictions.changes_of(suite.snapshot, patch, suite.environment.sandbox), controls.gold_paths
+        )
     except trees.DoesNotApply as error:
         return Grade(key, Outcome.UNRESOLVED, "does_not_apply: git and patch refuse it", log=str(error))
     builds = guards.needs_install(changes) and suite.environment.install
@@ -71,7 +74,8 @@ def measure(key: str, suite: Suite, patch: str, controls: Controls) -> Grade:
         return suite.run(changes, controls.gold_paths, limits, scope, bytecode=bytecode)
 
     note = f"[left out, as tests or their configuration: {', '.join(ignored)}]\n" if ignored else ""
-    known = Grade(key, Outcome.UNRESOLVED, ignored_paths=tuple(ignored), environment=suite.environment.key)
+    where: dict[str, Any] = {"environment": suite.environment.key, "sandbox": suite.environment.sandbox.name}
+    known = Grade(key, Outcome.UNRESOLVED, ignored_paths=tuple(ignored), **where)
     if not builds and (early := _fails_early(suite, changes, controls, limits, bytecode)):
         cause, tally, run = early
         note += "[FAIL_TO_PASS was run first and failed, so most other tests were not run]\n"
@@ -166,7 +170,7 @@ def visible_check(task: Task, snapshot: Snapshot, patch: str) -> bool | None:
     if not task.check_command or sandbox.unavailable():
         return None
     try:
-        suite = Suite(task, snapshot)
+        suite = working_suite(task, snapshot)
         controls, limits = controls_key(suite), limits_for(suite.family, controls_of(suite))
 
         def attempt(patch: str, limits: Limits) -> Execution:

@@ -23,6 +23,9 @@ class Grade:
     p2p_failures: tuple[str, ...] = ()
     ignored_paths: tuple[str, ...] = ()  # changes to tests and their configuration, which were left out
     environment: str | None = None  # its key
+    sandbox: str | None = (
+        None  # where the tests ran: bubblewrap, or an engine with its image and that image's id
+    )
     cpu_s: float | None = None
     short: bool = False  # a FAIL_TO_PASS test failed first, and so most PASS_TO_PASS tests were not run
     transient: bool = False  # not graded for a cause that may pass, so worth asking again

@@ -7,6 +7,8 @@ from typing import Any
 
 from hunklab.keys import content_key
 
+IMAGE_NAME = r"^([A-Za-z0-9][A-Za-z0-9_./:@-]*)?$"
+
 
 @dataclass(frozen=True)
 class Task:
@@ -36,6 +38,7 @@ class Task:
     requirements: tuple[str, ...] = ()  # packages that the tests need
     local_repo: str = ""  # the git directory that holds base_commit
 
+    image: str = ""  # for a container: a row's official one, or the one that a task of a folder names
     difficulty: str = ""  # a label, as in SWE-bench Verified
 
     def fields(self) -> dict[str, Any]:
@@ -43,8 +46,8 @@ class Task:
 
     @cached_property
     def key(self) -> str:
-        """Changes with the task's content, and not with its difficulty or where its repository lies."""
-        labels = ("local_repo", "difficulty")
+        """Changes with its content, not with its difficulty or where its repository or official image is."""
+        labels = ("local_repo", "difficulty", *(() if self.test_command else ("image",)))
         return content_key(
             {name: value for name, value in self.fields().items() if value and name not in labels}
         )

@@ -1,5 +1,6 @@
 """What every sandbox does, and what it is given."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,16 @@ from hunklab.sandbox.limits import DEFAULT_LIMITS, Limits
 
 HOME = "/tmp/home"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+STARTED = b"hunklab-sandbox\n"  # a sandbox's first output
+_NETWORK_SETTINGS = (
+    *(case(f"{name}_proxy") for name in ("http", "https", "all", "no") for case in (str.lower, str.upper)),
+    *("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS", "UV_HTTP_TIMEOUT"),
+)
+
+
+def network_settings(*more: str) -> dict[str, str]:
+    """The host's, for a build."""
+    return {name: os.environ[name] for name in (*_NETWORK_SETTINGS, *more) if name in os.environ}
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ class Empty:
     at: str
 
 
-Mount = Bind | Layers | Empty
+Mount = Bind | Layers | Empty  # bubblewrap's alone: a container's engine may be on another machine
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,7 @@ class Execution:
     output: str  # stdout and stderr as they interleaved
     limit: str | None = None  # the one that ended it: time, CPU, memory, output or processes
     cpu_s: float = 0.0
+    starved: bool = False  # meanwhile the machine killed a process for lack of memory
 
     @property
     def timed_out(self) -> bool:
@@ -52,17 +64,17 @@ class Execution:
 
 
 class Sandbox(Protocol):
-    """A system's programs and libraries, with nothing of the host but the mounts."""
+    """A system's programs and libraries, with none of the host's files, variables or network."""
 
-    def unavailable(self) -> str | None:
-        """Why it cannot run here, and what to do."""
+    @property
+    def name(self) -> str:
+        """For the record. It tells sandboxes and images apart."""
 
     def run(
         self,
         script: str,
-        mounts: Sequence[Mount] = (),
-        variables: Mapping[str, str] | None = None,
         *,
+        variables: Mapping[str, str] | None = None,
         limits: Limits = DEFAULT_LIMITS,
         stdin: bytes = b"",
         network: bool = False,

@@ -10,11 +10,19 @@ from contextlib import ExitStack
 from hunklab.conda import ensure_prefix
 from hunklab.errors import HunklabError
 from hunklab.paths import cache_dir
-from hunklab.sandbox.base import HOME, SYSTEM_PATH, Bind, Empty, Execution, Layers, Mount
-from hunklab.sandbox.limits import DEFAULT_LIMITS, MIB, Limits
+from hunklab.sandbox.base import (
+    HOME,
+    STARTED,
+    SYSTEM_PATH,
+    Bind,
+    Empty,
+    Execution,
+    Layers,
+    Mount,
+    network_settings,
+)
+from hunklab.sandbox.limits import DEFAULT_LIMITS, MIB, THREADS, Limits
 from hunklab.sandbox.watch import watch
-
-THREADS = 4096  # holds between two looks at the limits
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 _SYSTEM = (
@@ -25,31 +33,26 @@ _SYSTEM = (
     "/var/lib/texmf",
 )
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
-_NETWORK_SETTINGS = (
-    *_CERTIFICATES,
-    *(case(f"{name}_proxy") for name in ("http", "https", "all", "no") for case in (str.lower, str.upper)),
-    *("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS", "UV_HTTP_TIMEOUT"),
-)
 _VARIABLES = {"PATH": SYSTEM_PATH, "HOME": HOME, "LANG": "C.UTF-8", "TZ": "UTC", "USER": "root"}
-_STARTED = b"hunklab-sandbox\n"
-_NO_SANDBOX = (
-    "Patches stay not_graded. Run `hunklab export` and grade them with the official harness where "
-    "Docker is, or run on Linux 5.11 or later with unprivileged user namespaces allowed "
+_ALLOW = (
+    "It needs Linux 5.11 or later with unprivileged user namespaces allowed "
     "(on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0)."
 )
 
 
 class Bubblewrap:
+    name = "bubblewrap"
     _works = False
 
     def unavailable(self) -> str | None:
+        """Why it cannot run here, and what to do."""
         if sys.platform != "linux":
-            return f"There is no sandbox on {sys.platform}: bubblewrap needs Linux. {_NO_SANDBOX}"
+            return f"bubblewrap needs Linux, and this is {sys.platform}."
         if not self._works:
             try:
                 self.run("true", [Layers([cache_dir("locks")], "/probe")])
             except (HunklabError, OSError) as error:
-                return f"{str(error).rstrip('.')}. {_NO_SANDBOX}"
+                return f"{str(error).rstrip('.')}. {_ALLOW}"
             self._works = True
         return None
 
@@ -67,7 +70,7 @@ class Bubblewrap:
         launch = (
             f"ulimit -c 0 -d {limits.memory_mb * 1024} -f {limits.memory_mb * 1024} 2>/dev/null; "
             f"ulimit -u {THREADS} 2>/dev/null; "
-            f'mkdir -p "$HOME"; echo {_STARTED.decode().strip()}; bash /run/script; exit $?'
+            f'mkdir -p "$HOME"; echo {STARTED.decode().strip()}; bash /run/script; exit $?'
         )
         files = {
             "/run/script": script,
@@ -89,7 +92,7 @@ class Bubblewrap:
                 command += ["--file", str(number), at]
             environment = _VARIABLES | dict(variables or {})
             if network:
-                environment |= {name: os.environ[name] for name in _NETWORK_SETTINGS if name in os.environ}
+                environment |= network_settings(*_CERTIFICATES)
                 command.append("--share-net")
                 for path in ("/etc/resolv.conf", "/etc/hosts", *map(os.environ.get, _CERTIFICATES)):
                     if path and not path.startswith(_SYSTEM):
@@ -114,7 +117,7 @@ class Bubblewrap:
                 raise
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
-        before, started, after = output.partition(_STARTED)
+        before, started, after = output.partition(STARTED)
         if not limit and not started:
             said = before.decode(errors="replace").strip()
             hint = " Set HUNKLAB_CACHE to a folder on a local disk." if "overlay" in said else ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hunklab import cache
 
 MIB = 1 << 20
+THREADS = 4096  # holds between two looks at the limits
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Giving a stored trial its verdict."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 
 from msgspec.structs import replace
@@ -91,10 +91,12 @@ def grade_all(store: Store, trials: Sequence[tuple[Task, TrialRecord]], repos: M
     """Grade those of the trials that want it."""
     wanted = [(task, row) for task, row in trials if wants_grade(row)]
     if wanted:
-        warn_if_no_sandbox(print)
+        describe_sandbox((task for task, _ in wanted), print)
     do_each(lambda pair: grade_trial(store, pair[1], pair[0], repos), wanted, len(wanted), "patches graded")
 
 
-def warn_if_no_sandbox(note: Callable[[str], None]) -> None:
+def describe_sandbox(tasks: Iterable[Task], note: Callable[[str], None]) -> None:
     if why := grading.unavailable():
         note(f"Patches will not be graded. {why}")
+    elif pulls := grading.foreseen_pulls(tasks):
+        note(pulls)

@@ -19,7 +19,7 @@ from hunklab.records.record import Cell, Manifest, TrialRecord
 from hunklab.records.store import Store
 from hunklab.records.task import Task, difficulties
 from hunklab.sweep.factors import varied
-from hunklab.sweep.grades import wants_grade, warn_if_no_sandbox
+from hunklab.sweep.grades import describe_sandbox, wants_grade
 from hunklab.sweep.grid import make_cells
 from hunklab.sweep.job import Job
 from hunklab.sweep.params import Params
@@ -212,7 +212,7 @@ def _describe(plan: Plan, note: Callable[[str], None]) -> None:
     for line in dict.fromkeys(said):
         note(line)
     if plan.params.grade and plan.jobs:
-        warn_if_no_sandbox(note)
+        describe_sandbox((task for job in plan.jobs for task, _ in job.trials), note)
 
 
 def _warn_of_surprises(plan: Plan, runs: list[Manifest], note: Callable[[str], None]) -> None:

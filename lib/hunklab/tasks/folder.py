@@ -8,14 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from hunklab.cache import lock
 from hunklab.errors import HunklabError
 from hunklab.files import read_text, read_yaml, validate
 from hunklab.keys import content_key
 from hunklab.paths import cache_dir
-from hunklab.records.task import Task
+from hunklab.records.task import IMAGE_NAME, Task
 from hunklab.tasks.git import EXECUTABLE, PLAIN, File, Git
 from hunklab.tasks.snapshot import Snapshot, diff
 
@@ -36,6 +36,7 @@ class _Shared(BaseModel):
     test_command: str | None = None
     check_command: str | None = None
     requirements: tuple[str, ...] | None = None
+    image: str | None = Field(None, pattern=IMAGE_NAME)
 
     @field_validator("test_command", "check_command")
     @classmethod
@@ -132,6 +133,7 @@ def _task(entry: _Entry, folder: Path, repo: Path, snapshot: Snapshot) -> Task:
         hidden_tests=_hidden_tests(_find(folder, "hidden_tests", entry.hidden_tests)),
         check_command=(entry.check_command or "").strip(),
         requirements=entry.requirements or (),
+        image=entry.image or "",
         local_repo=str(snapshot.repo_path),
         difficulty=entry.difficulty,
     )

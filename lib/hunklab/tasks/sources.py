@@ -29,7 +29,7 @@ from hunklab.errors import HunklabError, nearest
 from hunklab.files import ROW_SUFFIXES, StrPath, read_rows, validate
 from hunklab.keys import content_key
 from hunklab.paths import PACKAGE
-from hunklab.records.task import Task
+from hunklab.records.task import IMAGE_NAME, Task
 
 DEMO = PACKAGE / "tasks" / "demo"
 HUB_ID = re.compile(r"(?P<name>\w[\w.-]*/\w[\w.-]*)(:(?P<split>[\w.-]+))?", re.ASCII)
@@ -94,6 +94,7 @@ class _Row(BaseModel):
     eval_script: str = ""
     log_parser: str = ""
     eval_type: str = ""
+    image: str = Field("", pattern=IMAGE_NAME)
     difficulty: Annotated[str, BeforeValidator(str)] = ""
 
     @field_validator("problem_statement")

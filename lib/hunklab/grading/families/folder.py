@@ -12,9 +12,10 @@ from typing import ClassVar
 
 from hunklab import cache, sandbox
 from hunklab.grading import trees
-from hunklab.grading.environment import PREFIX, TESTBED, VARIABLES, BuildFailed, Environment, uv_install
+from hunklab.grading.environment import PREFIX, TESTBED, VARIABLES, BuildFailed, Environment
 from hunklab.grading.families.base import Report, Run, Tally
 from hunklab.grading.instrumentation import Place
+from hunklab.grading.layers import Layered, uv_install
 from hunklab.keys import content_key
 from hunklab.records.task import Task
 from hunklab.sandbox import Bind, Empty, Mount
@@ -53,9 +54,7 @@ class Folder:
         for packages in {os.path.realpath(path) for path in site.getsitepackages([str(base)])}:
             if os.path.isdir(packages) and packages.startswith(f"{base}/"):
                 mounts += [Empty(packages)]
-        requirements = list(task.requirements)
-        if re.search(r"(?<![\w.-])(pytest|py\.test)(?![\w.-])", f"{task.test_command} {task.check_command}"):
-            requirements.append("pytest")
+        requirements = self._requirements()
 
         def create(folder: Path) -> None:
             writable = [*mounts, Bind(folder, PREFIX, writable=True)]
@@ -67,17 +66,25 @@ class Folder:
                 raise BuildFailed(f"Setting up Python with {', '.join(requirements) or 'no packages'}", done)
 
         key = content_key("folder", str(python), sys.version, sorted(requirements))
-        roots = TESTBED if "src/__init__.py" in snapshot else f"{TESTBED}:{TESTBED}/src"
-        return Environment(
+        return Layered(
             sandbox=sandbox.local(),
             key=key,
             prefix=(cache.built("environments", key, create),),
             tree=cache.built("trees", snapshot.commit, lambda folder: trees.checkout(snapshot, folder)),
             test_command=task.test_command,
             mounts=tuple(mounts),
-            # Nothing installs the project, so its root is importable, as under `python -m`.
-            variables=VARIABLES | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONPATH": roots},
+            variables=VARIABLES | self._variables(),
         )
+
+    def _requirements(self) -> list[str]:
+        commands = f"{self.task.test_command} {self.task.check_command}"
+        uses_pytest = re.search(r"(?<![\w.-])(pytest|py\.test)(?![\w.-])", commands)
+        return [*self.task.requirements, *(["pytest"] if uses_pytest else [])]
+
+    def _variables(self) -> dict[str, str]:
+        """Nothing installs the project, so its root is importable, as under `python -m`."""
+        roots = TESTBED if "src/__init__.py" in self.snapshot else f"{TESTBED}:{TESTBED}/src"
+        return {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONPATH": roots}
 
     def hidden(self) -> Changes:
         return {
