@@ -150,11 +150,14 @@ def verdicts_command(args: Namespace) -> None:
 
 
 def controls_command(args: Namespace) -> None:
+    from hunklab.grading import foreseen_pulls
     from hunklab.grading.controls import run_controls
     from hunklab.sweep.params import read_params
     from hunklab.tasks.repos import open_snapshot, read_repos
 
     tasks, repos, passed = read_params(args.params).load_tasks(), read_repos(args.repos), 0
+    if pulls := foreseen_pulls(tasks):
+        print(pulls, flush=True)
     for task in tasks:
         controls = run_controls(task, open_snapshot(task, repos))
         passed += controls.ok

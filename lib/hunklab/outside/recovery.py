@@ -1,5 +1,6 @@
 """What an import can do once it has the tasks: grade patches, and replay the episodes that were lost."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -46,6 +47,7 @@ class Work:
 
     def grade(self, runs: Mapping[str, Run]) -> None:
         rows = [r for r in self._rows(runs) if r.instance_id in self.tasks and r.patch_key and wants_grade(r)]
+        self._announce(rows)
         self._each(self._grade, rows, len(rows), "patches graded")
 
     def _grade(self, row: TrialRecord) -> None:
@@ -90,6 +92,7 @@ class Work:
                         yield row, found.episode
 
         count = sum(1 for _ in episodes())
+        self._announce(wanted.values())
         self._each(lambda job: self._replay(*job, grade), episodes(), count, "episodes replayed")
 
     def _replay(self, row: TrialRecord, episode: Episode, grade: bool) -> None:
@@ -116,6 +119,10 @@ class Work:
         fields: dict[str, Any] = {"recovered_by": "workspace" if result == "recovered" else None}
         row = msgspec.structs.replace(row, extra=row.extra | {"replay": result}, **fields)
         self.store.add_trial(row, replace(details, events=events))
+
+    def _announce(self, rows: Iterable[TrialRecord]) -> None:
+        if pulls := grading.foreseen_pulls(self.tasks[row.instance_id] for row in rows):
+            print(pulls, file=sys.stderr)
 
     def _each(self, do: Callable[[Job], None], jobs: Iterable[Job], count: int, what: str) -> None:
         """A task whose repository or environment cannot be had costs only its own trials."""

@@ -136,6 +136,7 @@ class TrialRecord(Line, frozen=True, kw_only=True, gc=False):
     grade_key: str | None = None  # in Store.grades
     grade_cause: str | None = None  # why it is not graded, or what ended the tests
     graded_by: str | None = None  # hunklab, official or source
+    graded_in: str | None = None  # the sandbox of a verdict that hunklab gave: see Grade.sandbox
     f2p_passed: int | None = None
     f2p_total: int | None = None
     p2p_failed: int | None = None
@@ -169,7 +170,7 @@ EPISODE = (
     *("reproduced", "dialects", "repairs"),
 )
 VERDICT = (
-    *("outcome", "grade_key", "grade_cause", "graded_by", "graded_under", "grade_at"),
+    *("outcome", "grade_key", "grade_cause", "graded_by", "graded_in", "graded_under", "grade_at"),
     *("f2p_passed", "f2p_total", "p2p_failed", "p2p_total"),
 )
 

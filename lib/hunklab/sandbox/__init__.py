@@ -15,12 +15,13 @@ from hunklab.sandbox.engines import Engine, connect
 from hunklab.sandbox.limits import MIB, Limits, chosen_limits
 
 __all__ = [
-    "HOME", "MIB", "SYSTEM_PATH", "Bind", "Container", "Empty", "Engine", "Execution", "Layers", "Limits",
-    "Mount", "Sandbox", "Session", "chosen", "chosen_limits", "engine", "local", "no_bubblewrap", "survey",
-    "unavailable",
+    "ADVICE", "HOME", "MIB", "SYSTEM_PATH", "Bind", "Container", "Empty", "Engine", "Execution", "Layers",
+    "Limits", "Mount", "Sandbox", "Session", "chosen", "chosen_limits", "engine", "local", "no_bubblewrap",
+    "survey", "unavailable",
 ]  # fmt: skip
 
 ENGINES = ("docker", "podman")
+ADVICE = "Use Docker or Podman, or grade elsewhere after `hunklab export`."
 ASK_AGAIN_S = 60  # an engine may be started or stopped while a notebook is open
 _SETTINGS = ("PATH", "DOCKER_", "CONTAINER")  # the variables that say which engine a client means
 
@@ -56,7 +57,7 @@ def unavailable() -> str | None:
     """Why this machine has no sandbox, and what to do; None where it has one."""
     if not (why := no_bubblewrap()) or isinstance(other := engine(), Engine):
         return None
-    return f"There is no sandbox. {why} {other} One of bubblewrap, Docker and Podman must work."
+    return f"There is no sandbox. {why} {other} {ADVICE}"
 
 
 def survey() -> dict[str, str | None]:

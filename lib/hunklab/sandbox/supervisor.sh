@@ -5,6 +5,7 @@
 set -m # or commands would start with SIGINT ignored
 trap : HUP INT QUIT TERM USR1 USR2 ALRM
 own=/run/hunklab
+day=86400 # of silence, which is how a lost connection to a remote engine looks
 page=$(getconf PAGESIZE) || page=4096
 
 measure() {
@@ -42,7 +43,7 @@ for program in head base64 find tar xargs; do
 done
 echo hunklab-sandbox
 
-while read -rt 86400 mark script_bytes input_bytes most_ticks most_kb most_processes; do
+while read -rt $day mark script_bytes input_bytes most_ticks most_kb most_processes; do
     mkdir -p $own
     head -c "$script_bytes" | base64 -d >$own/script && head -c "$input_bytes" | base64 -d >$own/input || exit
     measure
@@ -53,10 +54,10 @@ while read -rt 86400 mark script_bytes input_bytes most_ticks most_kb most_proce
         bash $own/script <$own/input
         echo "$mark-exit $?"
     ) 2>&1 &
-    command=$!
+    command=$! looks=0
     # One line asks for the end of the command.
     until read -rt 0.5; do
-        (($? > 128)) || exit
+        (($? > 128 && ++looks < 2 * day)) || exit
         [[ $limit ]] || look
         if [[ $limit ]] || ! kill -0 $command 2>/dev/null; then echo "$mark-exit 137"; fi
     done

@@ -54,6 +54,7 @@ def with_grade(store: Store, row: TrialRecord, result: Grade, by: str) -> TrialR
         any_resolved=None,
         grade_cause=result.cause,
         graded_by=by if graded else None,
+        graded_in=result.sandbox if graded else None,
         graded_under=grading.rules_key(result.cause) if graded and by == "hunklab" else None,
         **{name: getattr(result, name) for name in ("f2p_passed", "f2p_total", "p2p_failed", "p2p_total")},
     )

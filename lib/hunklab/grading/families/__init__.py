@@ -44,7 +44,7 @@ def engines_for(task: Task) -> Iterator[Engine | None]:
     elif isinstance(engine := sandbox.engine(), Engine):
         yield engine
     else:
-        raise NoSandbox(f"{why} {engine}")
+        raise NoSandbox(f"{why} {engine} {sandbox.ADVICE}")
 
 
 def foreseen_pulls(tasks: Iterable[Task]) -> str | None:
