@@ -5,6 +5,7 @@ What is graded is what the official harness's commands make of each row's text, 
 
 import argparse
 import ast
+import os
 import re
 import shlex
 import subprocess
@@ -91,4 +92,5 @@ def main():
 
 
 if __name__ == "__main__":
+    os.environ.setdefault("HUNKLAB_SANDBOX", "bubblewrap")  # or an image would make up for a failed build
     main()

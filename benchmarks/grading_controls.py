@@ -5,6 +5,7 @@ Docker verdict fill it up. Every draw takes one seeded order, in which tasks wit
 """
 
 import argparse
+import os
 import random
 import resource
 from collections import Counter, defaultdict
@@ -58,4 +59,5 @@ def main():
 
 
 if __name__ == "__main__":
+    os.environ.setdefault("HUNKLAB_SANDBOX", "bubblewrap")  # or an image would make up for a failed build
     main()

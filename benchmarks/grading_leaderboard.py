@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+import os
 import random
 from collections import Counter
 from pathlib import Path
@@ -69,4 +70,5 @@ def main():
 
 
 if __name__ == "__main__":
+    os.environ.setdefault("HUNKLAB_SANDBOX", "bubblewrap")  # or an image would make up for a failed build
     main()
