@@ -110,6 +110,6 @@ class Corpus:
         return [path for path, count in shared.items() if count == most]
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def corpus_of(snapshot: Snapshot) -> Corpus:
     return Corpus(snapshot)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 from heapq import nlargest
 from itertools import chain
 from math import exp, log
@@ -31,21 +32,27 @@ class Commit(NamedTuple):
         return 2 / max(len(self.paths), 2)
 
 
-def _matches(query: Mapping[str, float], subjects: list[list[str]]) -> list[float]:
+@lru_cache(maxsize=2 * COMMITS)  # the commits of one repository share most of their ancestors
+def _read(subject: str) -> tuple[tuple[str, ...], int]:
+    found = words(subject)
+    return tuple(chain.from_iterable(map(terms, found))), len(found)
+
+
+def _matches(query: Mapping[str, float], subjects: list[str]) -> list[float]:
     """BM25 in which a term counts once."""
-    asked = {word: query.keys() & terms(word) for word in set(chain.from_iterable(subjects))}
-    holders: dict[str, set[int]] = {term: set() for term in query}
-    for number, subject in enumerate(subjects):
-        for word in subject:
-            for term in asked[word]:
-                holders[term].add(number)
+    holders: dict[str, list[int]] = {term: [] for term in query}
+    asked, lengths = set(query), []
+    for number, (said, length) in enumerate(map(_read, subjects)):
+        lengths.append(length)
+        for term in asked.intersection(said):
+            holders[term].append(number)
     scores = [0.0] * len(subjects)
     for term, found in holders.items():
         weight = query[term] * rarity(len(found), len(subjects))
         for number in found:
             scores[number] += weight
-    mean = sum(map(len, subjects)) / max(len(subjects), 1) or 1
-    scores = [x / (1 + K1 * (1 - B + B * len(s) / mean)) for x, s in zip(scores, subjects, strict=True)]
+    mean = sum(lengths) / max(len(subjects), 1) or 1
+    scores = [x / (1 + K1 * (1 - B + B * n / mean)) for x, n in zip(scores, lengths, strict=True)]
     best = max(scores, default=0) or 1
     return [value / best for value in scores]
 
@@ -62,7 +69,7 @@ class History:
         options = ("--no-merges", "--min-parents=1", f"-n{commits}", "--encoding=UTF-8", "--format= %s")
         lines = self._git.text("rev-list", *options, snapshot.commit, "--", check=False).split("\n")
         ids = [line.removeprefix("commit ") for line in lines[:-1:2]]
-        match = _matches(clues.stressed, [words(subject) for subject in lines[1::2]])
+        match = _matches(clues.stressed, lines[1::2])
         alike = nlargest(ALIKE, range(len(match)), key=match.__getitem__)
         ages = {ids[age]: age for age in chain(range(min(RECENT, len(match))), alike)}
         for commit, listing in self._changes(ages, "--name-only", "-z"):

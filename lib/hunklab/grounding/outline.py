@@ -171,6 +171,8 @@ class Document(Source):
         return ".".join(piece.classes if line == piece.start else piece.scope)
 
 
-@lru_cache(maxsize=64)
+_document = lru_cache(maxsize=128)(Document)  # by text, since most files outlast a commit
+
+
 def document(snapshot: Snapshot, path: str) -> Document:
-    return Document(path, read_text(snapshot, path))
+    return _document(path, read_text(snapshot, path))
