@@ -39,6 +39,10 @@ def texts(figure):
     return [text for text in found if text.get_text() and text.get_visible()]
 
 
+def bars(ax):
+    return [patch for patch in ax.patches if patch.get_linewidth()]
+
+
 def assert_legible(figure, name):
     figure.draw_without_rendering()
     boxes = [(text.get_text(), text.get_window_extent().padded(-1.5)) for text in texts(figure)]
@@ -76,6 +80,11 @@ def test_a_figure_draws_on_its_ax_alone_in_the_users_style(frame):
         assert dict(mpl.rcParams) == before
 
 
+def test_axes_with_no_layout_engine_still_show_their_labels_and_notices(frame):
+    for draw in (figures.blame, figures.rates, figures.curve_cost):
+        assert_legible(draw(frame, Figure().subplots()).figure, draw.__name__)
+
+
 def test_a_figure_of_its_own_keeps_what_the_user_has_set(frame):
     ax = figures.blame(frame)
     ax.figure.savefig(pdf := io.BytesIO(), format="pdf")
@@ -100,7 +109,7 @@ def test_the_main_figure_has_a_row_for_each_cell_in_the_users_order(tmp_path):
         "lost: model",
         "lost: server",
     ]
-    assert [tuple(patch.get_path().get_extents().intervalx) for patch in ax.patches] == [
+    assert [tuple(patch.get_path().get_extents().intervalx) for patch in bars(ax)] == [
         (0, 100),
         (25, 50),
         (50, 100),
@@ -109,10 +118,10 @@ def test_the_main_figure_has_a_row_for_each_cell_in_the_users_order(tmp_path):
 
 def test_rare_reasons_stand_together_and_no_two_hatches_are_alike(tmp_path):
     ax = figures.reasons(hunklab.load(write(tmp_path, trials(["resolved", *Reason]))))
-    hatches = [patch.get_hatch() for patch in ax.patches[1:]]
+    hatches = [patch.get_hatch() for patch in bars(ax)[1:]]
     assert len(set(hatches)) == len(hatches) == len(ax.figure.legends[0].texts) - 1
     assert "model: other" in [text.get_text() for text in ax.figure.legends[0].texts]
-    assert sum(patch.get_path().get_extents().width for patch in ax.patches) == pytest.approx(100)
+    assert sum(patch.get_path().get_extents().width for patch in bars(ax)) == pytest.approx(100)
 
 
 def test_names_stay_text(frame):

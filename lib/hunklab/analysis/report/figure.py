@@ -13,7 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Bbox, offset_copy
 
 from hunklab.analysis.report.latex import wrap
 from hunklab.analysis.report.marks import inches, label, measure, room, shortened
@@ -144,6 +144,8 @@ class Drawing:
             style: Options = {"textcoords": "offset points", "ha": "right", "va": "top", "ma": "left"}
             words = _notes(results.notices, space)
             ax.annotate(xy=(1, 0), xycoords=(ax.transAxes, under), xytext=(0, -3), **style, **words)
+        if not ax.figure.get_figure(root=True).get_layout_engine():  # type: ignore[union-attr]
+            _make_room(ax)
 
     def files(self, results: Results, width: str = "page") -> dict[str, bytes]:
         """By suffix, the same on every machine. They name their source, and hold no date."""
@@ -209,6 +211,18 @@ def _in_pyplot(**settings: Any) -> Figure:
     from matplotlib import pyplot  # it starts a backend, which the report does without
 
     return pyplot.figure(FigureClass=_PaperFigure, **settings)
+
+
+def _make_room(ax: Axes) -> None:
+    """With no layout engine, what hangs far outside would be cut off. So the axes shrink, as for a colour bar."""
+    inner, outer, dpi = ax.bbox, ax.get_tightbbox() or ax.bbox, ax.figure.dpi
+    usual = dpi * _below_axes()
+    left, right = max(0, inner.x0 - outer.x0 - usual), max(0, outer.x1 - inner.x1 - usual / 2)
+    below = max(0, inner.y0 - outer.y0 - 0.8 * usual)
+    if left + right < 0.9 * inner.width and below < 0.9 * inner.height:
+        box = Bbox.from_extents(inner.x0 + left, inner.y0 + below, inner.x1 - right, inner.y1)
+        ax.set_position(box.transformed(ax.figure.transSubfigure.inverted()))
+        ax.set_in_layout(True)  # a later `tight_layout` still places them
 
 
 def _below_axes() -> float:

@@ -162,22 +162,30 @@ def bars(ax: Axes, names: Sequence[CellName], parts: Mapping[str, tuple[Fill, An
         if not (shown := part > 0).any():
             continue
         y, right, left = ys[shown], rights[shown], (rights - 100 * part / totals)[shown]
-        top, bottom = y - BAR / 2, y + BAR / 2
-        corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)]).transpose(2, 0, 1)
-        # One path for all rows, since the hatch is drawn anew for each path.
-        shape = PathPatch(Path.make_compound_path_from_polys(corners), edgecolor=INK, linewidth=0.3)
-        shape.set(facecolor=fill.colour, hatch=fill.hatch, clip_on=False, in_layout=False)
-        shape.set_hatchcolor(INK if lightness(fill.colour) > 0.7 else "white")
-        entries[name] = ax.add_artist(shape)
+        entries[name] = shape = ax.add_artist(_boxes(left, right, y, BAR, fill.colour))
+        shape.set(hatch=fill.hatch, edgecolor=INK, linewidth=0.3)
+        shape.set(hatchcolor=INK if lightness(fill.colour) > 0.7 else "white")
+        words = part[shown].astype(str)
+        half = 50 * (0.6 * np.char.str_len(words) + 0.5) * size / space
+        fits = right - left > np.maximum(LEAST_SHARE, 2.4 * half)
+        x, y, half = ((left + right) / 2)[fits], y[fits], half[fits]
+        if fill.hatch and fits.any():  # plain ground to read the counts on
+            ax.add_artist(_boxes(x - half, x + half, y, 0.92 * BAR, fill.colour))
         style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "in_layout": False}
-        style["bbox"] = {"facecolor": fill.colour, "linewidth": 0, "pad": 0.9} if fill.hatch else None
-        for x, row, share, count in zip((left + right) / 2, y, right - left, part[shown], strict=True):
-            if share > max(LEAST_SHARE, 100 * (0.6 * len(str(count)) + 0.7) * size / space):
-                ax.text(x, row, str(count), color=ink_on(fill.colour), size=72 * size, **style)
+        for across, down, count in zip(x, y, words[fits], strict=True):
+            ax.text(across, down, str(count), color=ink_on(fill.colour), size=72 * size, **style)
     ax.set_xlim(0, 100)
     ax.grid(False)
     ax.set_xlabel(label("Share of trials (%)" + f", n = {totals[0]}{' each' * (len(totals) > 1)}" * alike))
     return entries
+
+
+def _boxes(left: np.ndarray, right: np.ndarray, y: np.ndarray, height: float, fill: str) -> PathPatch:
+    """As one path, since a hatch is drawn anew for each."""
+    top, bottom = y - height / 2, y + height / 2
+    corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)]).transpose(2, 0, 1)
+    path = Path.make_compound_path_from_polys(corners)
+    return PathPatch(path, facecolor=fill, linewidth=0, clip_on=False, in_layout=False)
 
 
 def looks() -> Iterator[dict[str, Any]]:
