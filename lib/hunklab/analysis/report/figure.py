@@ -1,8 +1,8 @@
-"""What every figure shares: its axes or a figure of its own, its legend, its notices and its files."""
+"""What every figure shares: its axes or a figure of its own, its style and its files."""
 
 import io
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +13,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox, offset_copy
 
-from hunklab.analysis.report.latex import wrap
-from hunklab.analysis.report.marks import inches, label, measure, room, shortened
+from hunklab.analysis.report.margins import Legend as Legend
+from hunklab.analysis.report.margins import Options as Options
+from hunklab.analysis.report.margins import below_axes, label_once, under_axes, under_figure
+from hunklab.analysis.report.marks import inches, label, shortened
 from hunklab.analysis.report.table import joined
 from hunklab.analysis.study import Results
 
@@ -46,9 +47,6 @@ STYLE: dict[Any, Any] = {
     "ps.fonttype": 42,
     "savefig.dpi": 300,
 }
-
-Legend = Mapping[str, Artist]
-Options = dict[str, Any]
 
 
 def _style() -> Any:
@@ -111,19 +109,21 @@ class Drawing:
             entries: dict[str, Artist] = {}
             for place, (title, own) in enumerate(panels.items(), 1):
                 ax = figure.add_subplot(down, across, place)
-                entries |= self._draw(results, ax, options | own)
+                entries |= self.on(results, ax, options | own)
                 if len(panels) > 1:
                     ax.set_title(label(shortened(title, width / across - 0.6, "axes.titlesize")), loc="left")
             rows = abs(ax.viewLim.height) * ROW_PITCH * inches("ytick.labelsize")
             plot = rows if ax.yaxis_inverted() else PLOT_HEIGHT / (1 + 0.25 * (down > 1))
-            whole = down * (plot + _below_axes() + 0.1 + 2 * inches("axes.titlesize") * (len(panels) > 1))
-            _foot(figure, entries if legend else {}, results.notices if notices else (), whole, height)
+            labelled = 1 if label_once(figure.axes, across) else down
+            titles = 2 * inches("axes.titlesize") * (len(panels) > 1)
+            whole = down * (plot + 0.1 + titles) + labelled * below_axes()
+            under_figure(figure, entries if legend else {}, results.notices if notices else (), whole, height)
         return figure
 
     def applies_to(self, results: Results) -> bool:
         return bool(results.cells and self.applies(results))
 
-    def _draw(self, results: Results, ax: Axes, options: Options) -> Legend:
+    def on(self, results: Results, ax: Axes, options: Options) -> Legend:
         if self.applies_to(results):
             return self.draw(results, ax, **options) or {}
         words = "The records hold nothing for this figure." if results.cells else "No trials."
@@ -131,21 +131,6 @@ class Drawing:
         ax.set(ylim=(1, 0))
         ax.set_axis_off()
         return {}
-
-    def on(self, results: Results, ax: Axes, legend: bool, notices: bool, options: Options) -> None:
-        """The legend and the notices hang from the right end of the x axis, where a layout finds room."""
-        entries, space, drop = self._draw(results, ax, options), 0.9 * room(ax), _below_axes()
-        under: Any = ax.xaxis.label
-        if legend and entries:
-            corner = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-drop)
-            place = {"loc": "upper right", "bbox_to_anchor": (1, 0), "bbox_transform": corner}
-            under = ax.legend(**_legend(entries, space), **place)
-        if notices and results.notices:
-            style: Options = {"textcoords": "offset points", "ha": "right", "va": "top", "ma": "left"}
-            words = _notes(results.notices, space)
-            ax.annotate(xy=(1, 0), xycoords=(ax.transAxes, under), xytext=(0, -3), **style, **words)
-        if not ax.figure.get_figure(root=True).get_layout_engine():  # type: ignore[union-attr]
-            _make_room(ax)
 
     def files(self, results: Results, width: str = "page") -> dict[str, bytes]:
         """By suffix, the same on every machine. They name their source, and hold no date."""
@@ -194,7 +179,8 @@ def figure(
         ) -> Axes | list[Axes]:
             results = trials if isinstance(trials, Results) else Results(trials)
             if ax is not None:
-                drawing.on(results, ax, legend, notices, options)
+                entries = drawing.on(results, ax, options)
+                under_axes(ax, entries if legend else {}, results.notices if notices else ())
                 return ax
             axes = drawing.own_figure(results, _in_pyplot, width, height, legend, notices, **options).axes
             return axes if axes[1:] else axes[0]
@@ -211,73 +197,3 @@ def _in_pyplot(**settings: Any) -> Figure:
     from matplotlib import pyplot  # it starts a backend, which the report does without
 
     return pyplot.figure(FigureClass=_PaperFigure, **settings)
-
-
-def _make_room(ax: Axes) -> None:
-    """With no layout engine, what hangs far outside would be cut off. So the axes shrink, as for a colour bar."""
-    inner, outer, dpi = ax.bbox, ax.get_tightbbox() or ax.bbox, ax.figure.dpi
-    usual = dpi * _below_axes()
-    left, right = max(0, inner.x0 - outer.x0 - usual), max(0, outer.x1 - inner.x1 - usual / 2)
-    below = max(0, inner.y0 - outer.y0 - 0.8 * usual)
-    if left + right < 0.9 * inner.width and below < 0.9 * inner.height:
-        box = Bbox.from_extents(inner.x0 + left, inner.y0 + below, inner.x1 - right, inner.y1)
-        ax.set_position(box.transformed(ax.figure.transSubfigure.inverted()))
-        ax.set_in_layout(True)  # a later `tight_layout` still places them
-
-
-def _below_axes() -> float:
-    """The inches that ticks, their labels and the axis label take."""
-    points = (
-        mpl.rcParams["xtick.major.size"] + mpl.rcParams["xtick.major.pad"] + mpl.rcParams["axes.labelpad"]
-    )
-    return float(points / 72 + 1.15 * (inches("xtick.labelsize") + inches("axes.labelsize")))
-
-
-def _legend(entries: Legend, space: float) -> Options:
-    """As many columns as fit, filled to be read line by line."""
-    handle, gap = 1.9 * inches("legend.fontsize"), 1.2 * inches("legend.fontsize")
-    names = [shortened(name, space - handle - gap, "legend.fontsize") for name in entries]
-    widths = [measure(name, "legend.fontsize") + handle + gap for name in names]
-    fitting = (n for n in range(len(names), 1, -1) if sum(max(widths[i::n]) for i in range(n)) <= space)
-    across = next(fitting, 1)
-    order, handles = (
-        [i for first in range(across) for i in range(first, len(names), across)],
-        [*entries.values()],
-    )
-    spacing = {"handlelength": 1.5, "handletextpad": 0.4, "columnspacing": 1.2, "labelspacing": 0.3}
-    return {
-        "handles": [handles[i] for i in order],
-        "labels": [label(names[i]) for i in order],
-        "ncols": across,
-        "frameon": False,
-        "borderaxespad": 0,
-        "borderpad": 0.2,
-        "handleheight": 0.9,
-        **spacing,
-    }
-
-
-def _notes(notices: Sequence[str], space: float) -> Options:
-    lines = (line for note in notices for line in wrap(note, space, lambda w: measure(w, "legend.fontsize")))
-    return {"text": "\n".join(map(label, lines)), "size": mpl.rcParams["legend.fontsize"]}
-
-
-def _foot(
-    figure: Figure, entries: Legend, notices: Sequence[str], plots: float, height: float | None
-) -> None:
-    """Sets the notices and the legend along the bottom, and leaves the rest to the layout."""
-    width, below = figure.get_figwidth(), 0.03
-    if notices:
-        words = _notes(notices, width - 0.15)
-        note = figure.text(0.04 / width, 0, words.pop("text"), va="bottom", **words)
-        note.set_transform(offset_copy(figure.transFigure, figure, y=below))
-        below += note.get_window_extent().height / figure.dpi + 0.04
-    if entries:
-        corner = offset_copy(figure.transFigure, figure, y=below)
-        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 0), "bbox_transform": corner}
-        below += (
-            figure.legend(**_legend(entries, width - 0.1), **place).get_window_extent().height / figure.dpi
-        )
-    height = height or round(plots + below, 2)
-    figure.set_figheight(height)
-    figure.set_layout_engine("constrained", rect=(0, below / height, 1, 1 - below / height))

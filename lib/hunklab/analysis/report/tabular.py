@@ -40,8 +40,8 @@ def _ems(words: str) -> float:
     return sum(_EMS.get(char, 1.1) for char in words)
 
 
-def _lines(value: Value, room: float) -> list[str]:
-    words = text(value)
+@lru_cache(maxsize=4096)
+def _lines(words: str, room: float) -> list[str]:
     return wrap(settable(words[:MOST_CHARACTERS] + "..." * (len(words) > MOST_CHARACTERS)), room, _ems)
 
 
@@ -56,13 +56,15 @@ class _Column:
     def of(cls, name: str, values: Sequence[Value], room: float, stacked: bool) -> "_Column":
         rates = [_parts(value) for value in values if isinstance(value, Rate)]
         boxes = [round(max(map(_ems, part)) + 0.45, 2) for part in zip(*rates, strict=True)]
-        lines = [[] if isinstance(value, Rate) else _lines(value, room) for value in values]
+        lines = [[] if isinstance(value, Rate) else _lines(text(value), room) for value in values]
         widest = max([sum(boxes[:2]), *boxes] if stacked else [sum(boxes)])
         widest = max([widest, *(_ems(line) for cell in lines for line in cell)])
         words = re.split(r" (?=...)|(?<=_)", settable(name))  # a unit stays with its word
         heading = _lines(name, min(room, max(widest, 4, *map(_ems, words))))
         cells = [
-            _rate(value, boxes, stacked) if isinstance(value, Rate) else [_set(value, line) for line in cell]
+            _rate(value, boxes, stacked)
+            if isinstance(value, Rate)
+            else [_set(line, isinstance(value, str)) for line in cell]
             for value, cell in zip(values, lines, strict=True)
         ]
         align = "l" if all(isinstance(value, str | None) for value in values) else "r"
@@ -81,8 +83,9 @@ def _rate(rate: Rate, boxes: Sequence[float], stacked: bool) -> list[str]:
     return ["".join(parts[:2]), parts[2]] if stacked else ["".join(parts)]
 
 
-def _set(value: Value, line: str) -> str:
-    return escape(line) if isinstance(value, str) else escape(line).replace("-", r"\textendash{}")
+@lru_cache(maxsize=4096)
+def _set(line: str, words: bool) -> str:
+    return escape(line) if words else escape(line).replace("-", r"\textendash{}")
 
 
 class Layout(NamedTuple):
