@@ -5,7 +5,6 @@ import pytest
 from scipy.integrate import fixed_quad
 from scipy.interpolate import BSpline
 from scipy.stats import binomtest
-from statsmodels.stats.multitest import multipletests
 
 from hunklab import HunklabError
 from hunklab.analysis.stats import design_effect, holm, paired_interval, paired_test, pass_at_k, wilson
@@ -70,8 +69,7 @@ def test_holm_matches_r():
     # p.adjust(c(0.01, 0.04, 0.03), "holm")
     assert holm([0.01, 0.04, 0.03]) == pytest.approx([0.03, 0.06, 0.06])
     assert holm([]) == []
-    p_values = np.random.default_rng(0).random(40).round(2) ** 4
-    assert holm(list(p_values)) == pytest.approx(multipletests(p_values, method="holm")[1])
+    assert holm([0.6, 0.01, 0.01, 0.7]) == pytest.approx([1, 0.04, 0.04, 1])
 
 
 def test_pass_at_k_matches_human_eval():

@@ -1,4 +1,7 @@
-"""Intervals and tests that hold for few tasks. The task is the unit: its repeats are one cluster."""
+"""Intervals and tests that hold for few tasks. The task is the unit: its repeats are one cluster.
+
+Importing scipy.stats would take longer than all of a large report's tests, so these stand on scipy.special.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
-from scipy.special import bdtr
-from scipy.stats import hypergeom, t
-from statsmodels.stats.proportion import proportion_confint
+from scipy.special import bdtr, ndtri, stdtrit
 
 from hunklab.power import ALPHA
 
@@ -62,9 +63,11 @@ def wilson(successes: ArrayLike, trials: ArrayLike) -> Rate:
     effect = float(np.square(sizes).sum() / total)
     if 0 < count < total and len(sizes) > 1:
         # An effect estimated from few tasks is itself unsure, which Student's quantiles allow for.
-        few, many = t.isf(ALPHA / 2, [len(sizes) - 1, total - 1])
+        few, many = stdtrit([len(sizes) - 1, total - 1], ALPHA / 2)
         effect = min(effect, max(1.0, design_effect(wins, sizes)) * (few / many) ** 2)
-    low, high = proportion_confint(count / effect, total / effect, ALPHA, method="wilson")
+    share, pull = count / total, ndtri(ALPHA / 2) ** 2 * effect / total
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
     return Rate(count, total, float(low) if count else 0.0, float(high) if count < total else 1.0)
 
 
@@ -121,7 +124,6 @@ def _lower_limit(gaps: np.ndarray) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """As statsmodels' `multipletests`, which also runs the garbage collector over every trial in memory."""
     order, adjusted = np.argsort(p_values), np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(p_values), 0, -1))
     return [min(float(p), 1.0) for p in adjusted]
@@ -129,4 +131,5 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def pass_at_k(successes: ArrayLike, trials: ArrayLike, k: int) -> float:
     """The unbiased estimate that one of k tries succeeds. Every task needs at least k trials."""
-    return float(np.mean(1 - hypergeom.pmf(0, trials, successes, k)))
+    left = np.asarray(trials)[:, None] - np.arange(k)
+    return float(1 - ((left - np.asarray(successes)[:, None]).clip(0) / left).prod(axis=1).mean())
