@@ -7,6 +7,7 @@ import pytest
 from scripted import Raw, Say, ScriptedServer
 
 from hunklab import HunklabError
+from hunklab.analysis.report import Report
 from hunklab.outside.official import export, read_reports
 
 LLAMA = {"model_path": "a.gguf", "default_generation_settings": {"n_ctx": 8192}}
@@ -146,3 +147,14 @@ def test_each_billed_try_is_in_the_total_once(study):
     answers = [Raw(500), filtered, filtered, Say(study.fix, prompt_tokens=1000)]
     study.script = lambda number, request: answers.pop(0)
     assert [sum(row.spent for row in study.run_here()) for _ in range(3)] == [1, 3, 3]
+
+
+def test_the_plan_of_the_analysis_changes_no_trial(study):
+    study.params["conditions"] = [{"name": "a"}, {"name": "b", "directive": "Be brief."}]
+    before, calls = study.run_here(), len(study.server.requests)
+    study.params |= {"baseline": "a", "comparisons": [["a", "b"]], "leave_out": ["t000"]}
+    assert study.run_here() == before and len(study.server.requests) == calls
+    report = Report(study.output)
+    assert [(row["A"], row["B"], row["Tasks"]) for row in report.tables["differences"].rows] == [
+        ("b", "a", 1)
+    ]

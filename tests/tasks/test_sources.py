@@ -223,3 +223,8 @@ def test_swe_bench_pro_rows_load_with_their_requirements_and_interface(save):
 def test_swe_smith_rows_are_refused_with_the_reason(save):
     with pytest.raises(HunklabError, match="SWE-smith.*makes the bug"):
         sources.load_tasks(save([row(repo="swesmith/o__r.1234", base_commit=None)]))
+
+
+def test_a_difficulty_is_a_label_and_changes_no_key(save):
+    (plain,), (labelled,) = load_tasks(save([row()])), load_tasks(save([row(difficulty="1-4 hours")]))
+    assert (labelled.difficulty, labelled.key) == ("1-4 hours", plain.key)

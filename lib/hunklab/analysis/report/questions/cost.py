@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator
 
 from hunklab.analysis.report.effort_tables import total_cost
 from hunklab.analysis.report.figure import Legend, figure
@@ -112,12 +112,19 @@ def _draw(results: Results, ax: Axes, column: str, what: str, axis: str) -> Lege
     shown = [(point, point.effort) for point in found if point.effort]
     styles, entries = _styles([point.cell for point, _ in shown])
     for (point, effort), style in zip(shown, styles, strict=True):
-        span = [100 * point.score.low, 100 * point.score.high]
-        ax.plot([effort.value] * 2, span, color=style["color"], linewidth=0.6, alpha=0.5, marker="")
         hollow: dict[str, Any] = {"mfc": ax.get_facecolor()} if effort.lower_bound else {}
         ax.plot(
-            effort.value, 100 * point.score.value, linestyle="", clip_on=False, zorder=3, **style | hollow
+            effort.value,
+            100 * point.score.value,
+            linestyle="",
+            clip_on=False,
+            in_layout=False,
+            zorder=3,
+            **style | hollow,
         )
+    spans = ((effort.value, 100 * point.score.low, 100 * point.score.high) for point, effort in shown)
+    values, lows, highs = zip(*spans, strict=True)
+    ax.vlines(values, lows, highs, colors=[style["color"] for style in styles], linewidth=0.6, alpha=0.5)
     best = [(p.effort.value, 100 * p.score.value) for p in frontier(found) if p.effort]
     if best[1:]:
         (entries[f"best score for the {what}"],) = ax.step(
@@ -127,12 +134,11 @@ def _draw(results: Results, ax: Axes, column: str, what: str, axis: str) -> Lege
         entries[f"{what} is a lower bound"] = Line2D([], [], color=ink, marker="o", mfc="none", linestyle="")
     if unknown := len(found) - len(shown):
         entries[f"not shown: {unknown} of unknown {what}"] = Line2D([], [], linestyle="")
-    values = [effort.value for _, effort in shown]
     if 0 < 10 * min(values) < max(values):
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,)))
         ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        ax.minorticks_off()
     else:
         ax.set_xlim(0, 1.1 * max(values) or 1)
     ax.set_ylim(bottom=0)

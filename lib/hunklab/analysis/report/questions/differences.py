@@ -1,5 +1,6 @@
 """By how much? Paired differences as a figure, tables and sentences."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -94,14 +95,17 @@ def draw_gaps(ax: Axes, found: Sequence[Comparison], names: Sequence[CellName], 
     beside = [f"{100 * c.gap:+z.1f}" if c.interval else "invalid" for c in found]
     ys, _ = rows(ax, names, beside)
     strong, plain = next(looks())["color"], mpl.rcParams["axes.edgecolor"]
-    entries: dict[str, Artist] = {}
+    kinds = defaultdict(list)
     for y, c in zip(ys, found, strict=True):
         if c.interval:
-            words, marker = _kind(c)
-            look: dict[str, Any] = {"color": strong if c.won else plain, "clip_on": False}
-            ax.plot([100 * limit for limit in c.interval], [y, y], marker="", linestyle="-", **look)
-            fill = look["color"] if c.won else ax.get_facecolor()
-            (entries[words],) = ax.plot(100 * c.gap, y, marker=marker, linestyle="", mfc=fill, **look)
+            kinds[*_kind(c), c.won].append((y, 100 * c.gap, 100 * c.interval[0], 100 * c.interval[1]))
+    entries: dict[str, Artist] = {}
+    for (words, marker, won), members in kinds.items():
+        heights, gaps, lows, highs = zip(*members, strict=True)
+        ink = strong if won else plain
+        ax.hlines(heights, lows, highs, color=ink)
+        look: dict[str, Any] = {"color": ink, "mfc": ink if won else ax.get_facecolor(), "marker": marker}
+        (entries[words],) = ax.plot(gaps, heights, linestyle="", **look)
     ax.axvline(0, color=plain, linewidth=0.5, zorder=1)
     ax.grid(axis="x")
     ax.set_xlabel(label(f"{found[0].measure.capitalize()}{less} (points, 95% interval)"))

@@ -76,6 +76,8 @@ def power_figure(
     entries[f"this study: {tasks:,} tasks"] = ax.axvline(tasks, color=ink, linestyle="--", linewidth=0.7)
     ax.axhline(100 * exact.WANTED, color=ink, linestyle=":", linewidth=0.7)
     ax.set(xscale="log", ylim=(-2, 102), ylabel=label("Power (%)"))
+    ax.minorticks_off()
+    ax.set_xticks([n for n in (10, 30, 100, 300, 1000, 3000, 10_000, 100_000) if sizes[0] <= n <= sizes[-1]])
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.set_xlabel(label(f"Tasks, with {tests} test{'s' * (tests > 1)}, if {basis}"))
     return entries

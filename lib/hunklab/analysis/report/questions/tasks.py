@@ -51,7 +51,7 @@ def tasks_figure(results: Results, ax: Axes) -> Legend:
     image = (means @ np.array([to_rgb(fill) for fill in _FILLS.values()])).clip(0, 1)
 
     beside = [f"{wins.sum()}/{trials.sum()}" for wins, trials in zip(counts.wins, counts.trials, strict=True)]
-    ys, space = rows(ax, [cells[name] for name in counts_of(results)], beside)
+    ys, space = rows(ax, [cells[name] for name in counts_of(results)], beside * (len(beside) <= 12))
     bottom, top = ax.get_ylim()
     for first, end in pairwise([0, *np.flatnonzero(np.diff(ys) > 1.01) + 1, len(ys)]):
         extent = (0, each * len(starts), ys[end - 1] + 0.5, ys[first] - 0.5)
