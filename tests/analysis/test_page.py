@@ -144,6 +144,24 @@ def test_the_page_fits_the_screen_and_follows_the_theme(output, visit, width):
     assert ink > 600 and ground < 150
 
 
+def test_a_phone_gives_each_of_many_models_a_line_that_opens(visit, tmp_path):
+    rows = [trial("no_change", 0, f"m{model}", f"c{way}") for model in range(8) for way in range(4)]
+    rows += [trial("resolved", 0, f"m{model}", "gold", grounding="oracle") for model in range(8)]
+    shown = new_output(
+        "display_data", {"text/html": Report([write(tmp_path, rows)]).headline()._repr_html_()}
+    )
+    nbformat.write(new_notebook(cells=[new_code_cell(outputs=[shown])]), tmp_path / "report.ipynb")
+    write_html(tmp_path / "report.ipynb", tmp_path / "report.html")
+    page, expect = visit(tmp_path, viewport={"width": 390, "height": 844})
+    last = page.locator(".hl-model").last
+    expect(last.locator(".hl-gist")).to_have_text(
+        "0% resolved. Largest loss: 80% model's fault: changed nothing."
+    )
+    expect(last).to_be_in_viewport()
+    last.locator("summary").click()
+    expect(last.locator(".hl-score:visible")).to_have_count(5)
+
+
 def test_the_page_has_only_the_sections_that_apply_and_needs_no_network(output):
     page = (output / "report.html").read_text(encoding="utf-8")
     assert "How were the trials lost?" in page and "What would win" not in page
@@ -160,6 +178,27 @@ def test_a_tables_count_is_linked_only_where_its_tags_find_that_many(tmp_path):
         {},
     ]
     assert list(glosses(table)) == ["lands"]
+
+
+def test_a_long_table_is_cut_and_says_so(tmp_path):
+    markup = Report([write(tmp_path, trials(["resolved"] + ["no_change"] * 501))]).table("unsolved").markup
+    assert "the first 500 of 501 rows" in markup and markup.count("<tr>") == 501
+
+
+@pytest.mark.parametrize("fates", [[], ["timeout"]])
+def test_a_study_with_next_to_nothing_has_a_first_screen(tmp_path, monkeypatch, fates):
+    monkeypatch.setattr(Report, "figures", {})
+    report = Report([write(tmp_path, trials(fates))])
+    report.write()
+    assert ("server" if fates else "no trials yet") in report.headline().markup
+    assert bool(report.losses().markup) == bool(report.evidence().markup) == bool(fates)
+
+
+def test_tasks_that_are_left_out_are_stated_and_in_no_list(tmp_path):
+    report = Report([write(tmp_path, trials(["timeout", "no_change", "resolved"]))], leave_out=["t0"])
+    assert "out 1 of 3 tasks" in report.headline().markup and "server" not in report.headline().markup
+    files = dict(trial_lists.list_files(study := report.studies[0], Tags(1, study, []), None))
+    assert b"<title>t1<" in files["trial-0.html"] and b'"t0"' not in files["index.js"]
 
 
 def test_a_users_own_cells_reach_the_page(tmp_path):

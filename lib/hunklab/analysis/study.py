@@ -23,6 +23,7 @@ from hunklab.records.store import Store
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+_R = TypeVar("_R", bound="Results")
 
 
 class Results:
@@ -264,12 +265,12 @@ def together(studies: Sequence[Study]) -> Results:
     return results
 
 
-def once(work: Callable[Concatenate[Results, _P], _T]) -> Callable[Concatenate[Results, _P], _T]:
+def once(work: Callable[Concatenate[_R, _P], _T]) -> Callable[Concatenate[_R, _P], _T]:
     """Keeps what several figures and tables need, for as long as their results live."""
     done: WeakKeyDictionary[Results, dict[object, _T]] = WeakKeyDictionary()
 
     @wraps(work)
-    def remembering(results: Results, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    def remembering(results: _R, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         known, key = done.setdefault(results, {}), (args, *kwargs.items())
         if key not in known:
             known[key] = work(results, *args, **kwargs)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hunklab.analysis.study import Study, flag, losses, tally
+from hunklab.analysis.study import Study, flag, losses, once, tally
 from hunklab.focus import CellName
 from hunklab.reasons import Blame, Outcome
 from hunklab.records.remedies import KINDS, LossKind, kind_of
@@ -73,6 +73,7 @@ def verdict(study: Study) -> str:
     return f"{lost} of {total} {'was' if lost == 1 else 'were'} lost: {'; '.join(parts)}."
 
 
+@once
 def advise(study: Study) -> list[Advice]:
     """What distorts a score comes first, and then what concerns most trials. Each loss is in one point."""
     adviser = _Adviser(study)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from hunklab.analysis.study import Study, notices
 from hunklab.errors import HunklabError
 from hunklab.paths import PAGE_FILES, SUMMARY
 from hunklab.views import View, render
+
+MOST_ROWS = 500  # of a table on the page; its files have them all
 
 
 class Report(Document):
@@ -116,8 +119,11 @@ class Report(Document):
         """Those of these tables that apply."""
         for name in names:
             check_name(name, self.tables)
-        found = {name: table for name in names if (table := self.tables[name]).rows}
-        tables = [(name, t, links(name, t, self._tags), glosses(t)) for name, t in found.items()]
+        tables = []
+        for name in names:
+            if whole := self.tables[name].rows:
+                table = replace(self.tables[name], rows=whole[:MOST_ROWS])
+                tables.append((name, table, len(whole), links(name, table, self._tags), glosses(table)))
         return _view("tables", tables=tables, folded=folded)
 
 

@@ -51,6 +51,7 @@ class Score:
     losses: list[Loss]  # the largest first
     doubts: dict[str, int]  # wins, by their flag in DOUBTFUL_WINS
     invalid: bool
+    oracle: bool
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ class ModelScores:
 
     @property
     def span(self) -> str:
-        rates = sorted((score.rate for score in self.scores if score.rate), key=lambda r: r.value)
+        """From its lowest score to its highest. An oracle's would flatter it."""
+        scores = [score for score in self.scores if not score.oracle] or self.scores
+        rates = sorted((score.rate for score in scores if score.rate), key=lambda r: r.value)
         return " to ".join(dict.fromkeys(one.percent for one in rates[:1] + rates[-1:]))
 
 
@@ -85,6 +88,7 @@ def scoreboard(study: Study) -> list[ModelScores]:
                 _losses(kinds[cell.index]),
                 {str(name): int(count) for name, count in doubts.loc[cell.index].sum().items() if count},
                 any(problem.touches((model, condition)) for problem in study.problems),
+                condition in study.oracles.values(),
             )
         )
     return [ModelScores(m, found, _losses(kinds[study.models[m].index])) for m, found in scores.items()]
