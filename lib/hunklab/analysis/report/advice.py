@@ -66,11 +66,11 @@ def verdict(study: Study) -> str:
     """The one-sentence answer to "model or harness?"."""
     if study.trials.empty:
         return "This study has no trials yet."
-    counts, total = losses(study.attempts), f"{len(study.attempts)} {_noun(study)}"
+    counts, total = losses(study.attempts), f"{len(study.attempts):,} {_noun(study)}"
     if not (lost := sum(counts.values())):
         return f"None of {total} is known to be lost."
-    parts = [f"{counts[blame]} {words}" for blame, words in _LOST_TO.items() if counts[blame]]
-    return f"{lost} of {total} {'was' if lost == 1 else 'were'} lost: {'; '.join(parts)}."
+    parts = [f"{counts[blame]:,} {words}" for blame, words in _LOST_TO.items() if counts[blame]]
+    return f"{lost:,} of {total} {'was' if lost == 1 else 'were'} lost: {'; '.join(parts)}."
 
 
 @once
@@ -131,7 +131,7 @@ class _Adviser:
         trials, fact, remedy = self.trials, kind.how, kind.here
         if kind.name == "cap":
             if thinking := int(trials["cut_while_thinking"][hit].sum()):
-                fact += " while thinking" if thinking == hit.sum() else f", {thinking} while thinking"
+                fact += " while thinking" if thinking == hit.sum() else f", {thinking:,} while thinking"
             caps = {self.study.setting(model, "max_tokens") for model in trials["model"][hit].unique()}
             if len(caps) == 1 and None not in caps and "max_tokens" not in trials:  # where it is not varied
                 remedy += f" from {caps.pop()}"
@@ -193,10 +193,10 @@ class _Adviser:
         if blame == Blame.BUDGET and most / size >= SERIOUS_SHARE:
             remedy += " before you conclude anything about this model"
         if most == total:
-            count = f"{total} of {size} {self.noun} of {model}"
+            count = f"{total:,} of {size:,} {self.noun} of {model}"
         else:
-            count = f"{total} of {len(trials)} {self.noun}"
-            fact += f" (most for {model}: {most} of {size})" * (total < len(trials))
+            count = f"{total:,} of {len(trials):,} {self.noun}"
+            fact += f" (most for {model}: {most:,} of {size:,})" * (total < len(trials))
         rank = _NOTE if blame and most / size < SLIGHT_SHARE else rank
         example = trials.index[hit & (trials["model"] == model)][0]
         yield Advice(trials.index[hit], blame, count, fact, remedy, *self._command(step, example), rank)
