@@ -97,7 +97,14 @@ def test_a_task_that_is_found_flaky_takes_back_its_earlier_verdicts(tmp_path, pa
 
 @pytest.mark.parametrize(("last", "loops"), [("ls", True), ("touch a.py", False)])
 def test_a_last_action_with_no_answer_does_not_hide_a_loop(last, loops):
-    action = {"kind": "action", "tool": "shell", "code": "ls", "output": "a.py", "exit_code": 0}
+    action = {
+        "kind": "action",
+        "flow": "main",
+        "tool": "shell",
+        "code": "ls",
+        "output": "a.py",
+        "exit_code": 0,
+    }
     unanswered = action | {"code": last, "output": "", "exit_code": None}
     events = [*[action] * 5, unanswered, {"kind": "stop", "stop": "round_limit"}]
     assert (signs.ACTION_LOOP in [sign.kind for sign in signs.signs_of(TrialDetails(events=events))]) == loops
