@@ -20,7 +20,7 @@ SMALL = "smollm2:135m"
 
 # Stands in for the ollama program: it has a child, as Ollama has model runners, and notes what it is asked.
 OLLAMA = f"""#!{sys.executable}
-import http.server, json, os, pathlib, subprocess
+import http.server, json, os, pathlib, socketserver, subprocess
 here = pathlib.Path(__file__).parent
 runner = subprocess.Popen(["sleep", "60"])
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -35,8 +35,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         state["prompt_eval_count"] = int((here / "tokens").read_text())
         self.wfile.write(json.dumps(state).encode())
     do_POST = do_GET
-server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
-print(f"Listening on 127.0.0.1:{{server.server_port}} (version 0)", flush=True)
+server = socketserver.TCPServer(("127.0.0.1", 0), Handler)  # HTTPServer looks up its name: 35 s on some Macs
+print(f"Listening on 127.0.0.1:{{server.server_address[1]}} (version 0)", flush=True)
 server.serve_forever()
 """
 WEIGHTS = np.arange(32 * 32, dtype=np.float32).reshape(32, 32) // 32  # each row holds its own number

@@ -46,7 +46,7 @@ def test_a_reply_from_elsewhere_is_blamed_only_as_far_as_its_row_tells(study):
     assert {row.model for row in rows} == {"unnamed"}
 
 
-def test_a_prediction_is_taken_or_refused_as_the_official_harness_would(study):
+def test_a_prediction_is_taken_or_refused_as_the_official_harness_would(study, sandbox):
     scratch = "--- /dev/null\n+++ b/try.py\n@@ -0,0 +1 @@\n+def broken(:\n"
     patches = [study.fix + scratch, None, study.fix.replace("-1,2 +1,2", "-X,Y +X,Y")]
     row = {"model_name_or_path": "m", "text": None}
