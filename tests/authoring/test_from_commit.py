@@ -4,9 +4,9 @@ import json
 import os
 import shutil
 import subprocess
-import zipfile
 
 import pytest
+from scripted import Raw, ScriptedServer
 
 import hunklab
 from hunklab import HunklabError, grading, load_tasks
@@ -161,6 +161,14 @@ def test_a_shallow_clone_gives_the_history_that_it_has(repo, out, make, tmp_path
         make(base, clone=tmp_path / 'a: "clone"')
 
 
+def test_old_files_that_a_partial_clone_lacks_are_not_needed(repo, out, make):
+    old = git(repo, "rev-parse", "HEAD:logo.png")
+    commit(repo, {"logo.png": b"\0new"}), commit(repo, FIX)
+    (repo / ".git/objects" / old[:2] / old[2:]).unlink()
+    make()
+    assert open_snapshot(load_tasks(out)[0]).read_bytes("logo.png") == b"\0new"
+
+
 @pytest.mark.parametrize(
     ("files", "options", "words"),
     [
@@ -259,16 +267,41 @@ def test_declared_packages_are_read_without_running_anything(make_snapshot, file
     assert (name, sorted(map(str, wanted))) == ("my-calc", ["a>=1", "b"])
 
 
-def test_packages_are_pinned_and_one_that_cannot_be_had_is_named(repo, out, make, tmp_path, monkeypatch):
-    for name, needs in (("pytest", ""), ("a", "Requires-Dist: b\n"), ("b", "")):
-        with zipfile.ZipFile(tmp_path / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
-            about = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{needs}"
-            wheel.writestr(f"{name}-1.0.dist-info/METADATA", about)
-    monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path))
-    monkeypatch.setenv("UV_OFFLINE", "1")
-    monkeypatch.setenv("HUNKLAB_CACHE", str(tmp_path / "cache"))
-    commit(repo, FIX | {"requirements.txt": "a\n"})
+@pytest.fixture
+def index(monkeypatch):
+    """A package index on loopback, in which the plugin needs the project itself."""
+    releases = {
+        "pytest": {"1": "2001"},
+        "plugin": {"1": "2001", "2": "2021", "3": "2099"},
+        "calc": {"1": "2001", "2": "2021"},
+    }
+    with ScriptedServer(None) as server:
+        for name, years in releases.items():
+            links = ""
+            for version, year in years.items():
+                file = f"/{name}-{version}-py3-none-any.whl"
+                links += f'<a href="{file}" data-upload-time="{year}-01-01T00:00:00Z" data-core-metadata="true">x</a>'
+                needs = "Requires-Dist: calc\n" * (name == "plugin")
+                about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
+                server.routes[f"{file}.metadata"] = Raw(200, about)
+            server.routes[f"/{name}/"] = Raw(200, links, {"Content-Type": "text/html"})
+        for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{server.port}")
+        yield
+
+
+@pytest.mark.parametrize("choice", ["bubblewrap", "none"])
+def test_packages_are_pinned_to_the_past(choice, request, repo, out, make, index, monkeypatch):
+    monkeypatch.setenv("HUNKLAB_SANDBOX", "bubblewrap")
+    if choice == "none":
+        monkeypatch.setattr("hunklab.sandbox.no_bubblewrap", lambda: "There is none here.")
+    else:
+        request.getfixturevalue("sandbox")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-06-01T00:00:00Z")
+    commit(repo, FIX | {"setup.cfg": "[metadata]\nname = calc\n[options]\ntests_require = plugin"})
     make(requirements=None)
-    assert load_tasks(out)[0].requirements == ("a==1.0", "b==1.0", "pytest==1.0")
+    # The plugin is as new as this Python needs, and the project is from before its fix.
+    assert load_tasks(out)[0].requirements == ("calc==1", "plugin==2", "pytest==1")
     with pytest.raises(HunklabError, match="(?s)absent.*--requirements"):
         make(requirements=None, also=["absent"], id="other")

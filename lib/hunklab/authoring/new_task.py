@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from hunklab import __version__, cache, grading
-from hunklab.authoring import packages, writing
+from hunklab.authoring import packages, pins, writing
 from hunklab.authoring.commit import Commit, read_commit
 from hunklab.errors import HunklabError
 from hunklab.files import MAX_YAML_BYTES, StrPath, read_text
@@ -86,7 +86,8 @@ def task_from_commit(
     if requirements is not None or image or not _is_python(found):
         wanted = [*([requirements] if isinstance(requirements, str) else requirements or ()), *also]
     else:
-        wanted = packages.requirements_of(found, also)
+        project, declared = packages.requirements_of(found)
+        wanted = pins.pinned([*declared, *also, "pytest"], found, project)
     if wanted:
         entry["requirements"] = wanted
     files = {f"tests/{path}": data for path, data in found.hidden_tests.items()}
@@ -94,7 +95,7 @@ def task_from_commit(
     files["fix.patch"] = found.patch.encode("utf-8", "surrogateescape")
 
     result, log = _controls(found, entry, files)
-    if not test_command and _code(result) == "gold_fails":
+    if not test_command and str(result["cause"]).startswith("gold_fails"):
         # As in SWE-bench, tests that fail with the fix too do not count, such as those that need a network.
         failing = sorted(set(_FAILED.findall(log)))
         if 0 < len(failing) <= MOST_LEFT_OUT:
@@ -103,7 +104,7 @@ def task_from_commit(
             if (again := _controls(found, fewer, files)[0])["passed"]:
                 entry, result, log = fewer, again | {"left_out": failing}, ""
 
-    added = keep or result["passed"] or _code(result) == "no_sandbox"
+    added = keep or result["passed"] or result["passed"] is None
     notes = _notes(result, added)
     if added:
         made_of = {"hunklab": __version__, "fix_commit": found.fixed.commit, "date": found.date.isoformat()}
@@ -141,20 +142,19 @@ def _controls(commit: Commit, entry: dict[str, Any], files: dict[str, bytes]) ->
         except HunklabError as error:
             raise HunklabError(str(error).replace(str(draft / "tasks.yaml"), "The new task")) from None
     if not (controls := run_controls(task, commit.base)).ok:
-        return {"passed": False, "cause": controls.cause}, controls.log
+        unknown = str(controls.cause).startswith("no_sandbox")
+        return {
+            "passed": None if unknown else False,
+            "cause": controls.cause,
+        }, "" if unknown else controls.log
     gold = grading.grade(task, commit.base, task.patch)
     if gold.outcome is not Outcome.RESOLVED:
         return {"passed": False, "cause": gold.cause or "gold_fails: the fix does not resolve it"}, gold.log
     return {"passed": True, "cause": None, "fail_to_pass": gold.f2p_total, "pass_to_pass": gold.p2p_total}, ""
 
 
-def _code(result: dict[str, Any]) -> str:
-    return str(result["cause"]).partition(":")[0]
-
-
 def _notes(result: dict[str, Any], added: bool) -> list[str]:
-    if _code(result) == "no_sandbox":
-        result["passed"] = None
+    if result["passed"] is None:
         return [f"Its controls were not run. {result['cause'].partition(': ')[2]}"]
     if not result["passed"]:
         more = (

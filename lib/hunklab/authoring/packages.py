@@ -1,38 +1,30 @@
-"""The Python packages that a commit's tests need, in the releases of its day. None of its code is run."""
+"""The Python packages that a commit's tests need, as its files declare them. None of its code is run."""
 
 import ast
 import configparser
 import re
-import subprocess
-import sys
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from hunklab.authoring.commit import Commit
-from hunklab.errors import HunklabError
-from hunklab.paths import cache_dir
 from hunklab.tasks.snapshot import Snapshot
 
 _TEST_GROUPS = ("test", "tests", "testing")
 _LISTS = re.compile(r"requirements([-_/]test(s|ing)?)?\.txt|tests?[-_/]requirements\.txt")
-# Python 3.11 came out late in 2022, and packages from before a release often fail on it.
-_EARLIEST = datetime(2012 + sys.version_info.minor, 1, 1, tzinfo=UTC)
 
 Declared = tuple[str, list[str], dict[str, list[str]]]  # a project's name, dependencies and extras
 
 
-def requirements_of(commit: Commit, more: Sequence[str] = ()) -> list[str]:
-    """What the commit declares, what its base declared besides, and `more`, with all that they bring."""
+def requirements_of(commit: Commit) -> tuple[str, list[str]]:
+    """The project's name, and what the commit declares with what its base declared besides."""
     name, wanted = declared(commit.fixed)
     known = {canonicalize_name(one.name) for one in wanted}
     wanted += [one for one in declared(commit.base)[1] if canonicalize_name(one.name) not in known]
-    return _pinned([*map(str, wanted), *more, "pytest"], commit.date, name)
+    return name, list(map(str, wanted))
 
 
 def declared(snapshot: Snapshot) -> tuple[str, list[Requirement]]:
@@ -51,7 +43,7 @@ def declared(snapshot: Snapshot) -> tuple[str, list[Requirement]]:
     lines += [line for group in _TEST_GROUPS for line in extras.pop(group, [])]
     found = []
     while lines:
-        for one in _parsed([lines.pop(0)]):
+        if one := _parsed(lines.pop(0)):
             if canonicalize_name(one.name) == name:
                 lines += [line for extra in sorted(one.extras) for line in extras.pop(extra, [])]
             else:
@@ -59,12 +51,12 @@ def declared(snapshot: Snapshot) -> tuple[str, list[Requirement]]:
     return name, found
 
 
-def _parsed(lines: Iterable[Any]) -> Iterator[Requirement]:
+def _parsed(line: object) -> Requirement | None:
     """Options, paths and addresses are passed over: only the package index is asked."""
-    for line in lines:
-        with suppress(InvalidRequirement):
-            if isinstance(line, str) and not (one := Requirement(line.split("#")[0].strip(" \t\\"))).url:
-                yield one
+    with suppress(InvalidRequirement):
+        if isinstance(line, str) and not (one := Requirement(line.split("#")[0].strip(" \t\\"))).url:
+            return one
+    return None
 
 
 def _pyproject(text: str) -> Declared:
@@ -109,21 +101,3 @@ def _setup_py(text: str) -> Declared:
     needed = [line for key in ("install_requires", "tests_require") for line in lines(given.get(key, []))]
     extras = {name: lines(value) for name, value in given.get("extras_require", {}).items()}
     return given.get("name", ""), needed, extras
-
-
-def _pinned(wanted: list[str], date: datetime, project: str) -> list[str]:
-    from uv import find_uv_bin
-
-    until = max(date, _EARLIEST)
-    command = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-config", "--no-header", "--no-annotate"]
-    command += ["--no-build", "--python", sys.executable, "--python-platform", "linux"]
-    command += ["--cache-dir", str(cache_dir("downloads", "uv")), "--exclude-newer", until.isoformat()]
-    if project:  # a plugin may bring the project itself, and a later release holds the fix
-        command += ["--exclude-newer-package", f"{project}={date.isoformat()}"]
-    done = subprocess.run(command, input="\n".join(wanted), capture_output=True, text=True)
-    if done.returncode:
-        raise HunklabError(
-            f"Cannot find wheels from before {until:%Y-%m-%d} for {', '.join(wanted)}.\n"
-            f"{done.stderr.strip()}\nList the packages yourself with --requirements FILE, or give an --image."
-        )
-    return [str(one) for one in _parsed(done.stdout.splitlines())]
