@@ -118,6 +118,9 @@ def _parser() -> argparse.ArgumentParser:
     task.add_argument("--image", help="a container image that has what the tests need")
     task.add_argument("--keep", action="store_true", help="add it even if it fails its controls")
 
+    doctor = command("doctor", "say what works on this machine, and how to fix the rest")
+    doctor.add_argument("params", type=Path, nargs="?", metavar="PARAMS", help="check its servers and keys")
+
     cache = command("cache", "show the size of the cache, or clear it")
     cache.add_argument("--clear", nargs="*", metavar="PART", help="these parts; all of it if none is named")
     return parser

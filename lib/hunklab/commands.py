@@ -180,6 +180,15 @@ def task_command(args: Namespace) -> int:
     return 0 if new.added else 1
 
 
+def doctor_command(args: Namespace) -> int:
+    from hunklab.doctor import describe, examine
+    from hunklab.sweep.params import read_params
+
+    checks = examine(read_params(args.params) if args.params else None)
+    print(describe(checks))
+    return 0 if all(check.works or not check.needed for check in checks) else 1
+
+
 def cache_command(args: Namespace) -> None:
     from hunklab import cache
     from hunklab.paths import cache_dir

@@ -78,7 +78,8 @@ MODELS = {
 }
 # The models' folder in the cache. Rename it when an entry above changes, so that it is installed afresh.
 FOLDER = "a0e085a1d533"
-OLLAMA = "ollama 0.24.* cpu*"
+# A Mac has no CUDA build to avoid.
+OLLAMA = "ollama 0.24.*" if sys.platform == "darwin" else "ollama 0.24.* cpu*"
 START_TIMEOUT_S = 120
 
 # An edit copies most of its file, which a penalty on repeats would work against.
@@ -107,6 +108,10 @@ def serve(names: Iterable[str]) -> Iterator[str]:
             with FileLock(home / "setup.lock"):
                 _install(_missing(home, wanted), home, port)
         yield f"http://127.0.0.1:{port}/v1"
+
+
+def is_installed(name: str) -> bool:
+    return _marker(cache_dir("ollama", FOLDER), name).exists()
 
 
 def _say(message: str) -> None:
