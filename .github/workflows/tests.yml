@@ -30,13 +30,10 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
 
-      # The runner brings Chromium, Docker and Podman. Under .ci/run a missing sandbox is a failure.
+      # As root, .ci/run installs what the runner lacks, and a missing sandbox is a failure.
       - name: Check and test on Linux
         if: runner.os == 'Linux'
         run: |
-          sudo apt-get update -qq
-          sudo apt-get install -y -qq --no-install-recommends \
-            texlive-latex-recommended texlive-fonts-recommended lmodern poppler-utils
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           sudo env "PATH=$PATH" .ci/run
 

@@ -280,7 +280,8 @@ def index(monkeypatch):
             links = ""
             for version, year in years.items():
                 file = f"/{name}-{version}-py3-none-any.whl"
-                links += f'<a href="{file}" data-upload-time="{year}-01-01T00:00:00Z" data-core-metadata="true">x</a>'
+                uploaded = f'data-upload-time="{year}-01-01T00:00:00Z"'
+                links += f'<a href="{file}" {uploaded} data-core-metadata="true">x</a>'
                 needs = "Requires-Dist: calc\n" * (name == "plugin")
                 about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
                 server.routes[f"{file}.metadata"] = Raw(200, about)
