@@ -12,7 +12,8 @@ from hunklab import cache, sandbox
 from hunklab.authoring.commit import Commit
 from hunklab.errors import HunklabError
 from hunklab.grading.environment import PREFIX
-from hunklab.grading.families import PYTHON_IMAGE, family_of
+from hunklab.grading.families import family_of
+from hunklab.grading.families.folder_image import PYTHON_IMAGE
 from hunklab.grading.layers import Layered, uv_install
 from hunklab.paths import cache_dir
 from hunklab.records.task import Task
