@@ -17,6 +17,7 @@ from hunklab.analysis.report.tags import Tags
 from hunklab.analysis.study import Study
 from hunklab.cli import main
 from hunklab.records.call import Call
+from hunklab.records.findings import Finding, result_key
 from hunklab.records.record import TrialDetails
 from hunklab.records.store import Store
 from hunklab.views.notebook import write_html
@@ -178,6 +179,16 @@ def test_a_tables_count_is_linked_only_where_its_tags_find_that_many(tmp_path):
         {},
     ]
     assert list(glosses(table)) == ["lands"]
+
+
+def test_what_why_found_is_linked_and_not_proposed_again(tmp_path):
+    store = Store(write(tmp_path, trials(["output_truncated", "output_truncated", "no_change"])))
+    assert "hunklab why" in Report([tmp_path]).headline().markup
+    store.add_finding(result_key(store.stored_trials()[0]), Finding(finding="max_tokens", detail=""))
+    report = Report([tmp_path])
+    assert "hunklab why" not in report.headline().markup and "1 was the cap" in report.why().markup
+    markup = report.table("why", "why_blame").markup
+    assert markup.count('why=max_tokens" data-count="1"') == 2 and 'why=unknown" data-count="2"' in markup
 
 
 def test_a_long_table_is_cut_and_says_so(tmp_path):
