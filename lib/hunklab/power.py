@@ -33,7 +33,7 @@ def power(tasks: int, gap: float, split: float = USUAL_SPLIT, tests: int = 1) ->
     middle, reach = tasks * split, 7 * math.sqrt(tasks * split) + 7
     least = max(fewest_tasks(tests), int(middle - reach))
     differing = np.arange(least, min(tasks, int(middle + reach)) + 1)
-    chance = bdtr(differing, tasks, split) - bdtr(differing - 1, tasks, split)
+    chance = np.diff(bdtr(np.append(min(least - 1, tasks), differing), tasks, split))
     return float(chance @ bdtr(_most_losses(differing, ALPHA / tests), differing, (1 - gap / split) / 2))
 
 

@@ -117,10 +117,11 @@ def _lower_limit(gaps: np.ndarray) -> float:
         offsets = values - limit
         turns = _FREQUENCIES * offsets / np.sqrt(counts @ offsets**2)
         waves = np.sin(np.arctan(turns) @ counts) * np.exp(-np.log1p(turns**2) @ counts / 2)
-        return float(0.5 - waves.sum() * _STEP / np.pi - ALPHA / 2)
+        chance = 0.5 - waves.sum() * _STEP / np.pi
+        return float(ndtri(max(chance, 1e-6)) - ndtri(ALPHA / 2))  # nearly a line, so few steps find its root
 
     mean, spread = gaps.mean(), gaps.std() / np.sqrt(len(gaps) + 1)
-    return float(brentq(excess, max(-1, mean - 6.3 * spread), mean, xtol=1e-8))  # Cantelli's bound
+    return float(brentq(excess, max(-1, mean - 6.3 * spread), mean, xtol=1e-7))  # Cantelli's bound
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -67,11 +67,11 @@ def power_figure(
 ) -> Legend:
     """The options are as for the table."""
     tasks, split, tests, basis = design(results, split, tests)
-    sizes = np.unique(np.geomspace(min(5, tasks), max(5000, tasks), 50).round().astype(int))
+    sizes = np.unique(np.geomspace(min(5, tasks), max(5000, tasks), 36).round().astype(int))
     entries: dict[str, Artist] = {}
     for gap, look in zip(gaps, looks(), strict=False):
         chances = [100 * exact.power(int(size), gap, split, tests) for size in sizes]
-        (entries[f"gap of {100 * gap:g} points"],) = ax.plot(sizes, chances, markevery=7, **look)
+        (entries[f"gap of {100 * gap:g} points"],) = ax.plot(sizes, chances, markevery=5, **look)
     ink = mpl.rcParams["axes.edgecolor"]
     entries[f"this study: {tasks:,} tasks"] = ax.axvline(tasks, color=ink, linestyle="--", linewidth=0.7)
     ax.axhline(100 * exact.WANTED, color=ink, linestyle=":", linewidth=0.7)
