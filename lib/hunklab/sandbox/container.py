@@ -124,7 +124,7 @@ class Session:
         self._exchange(b"%s %d %d %d %d %d\n" % (mark, *numbers) + b"".join(parts), mark + b"-start\n")
         exited = self._wait(b"", mark + rb"-exit (\d+)\n", limits.wall_s, limits.output_mb * MIB)
         too_long = len(self._received) > limits.output_mb * MIB
-        used, starved, reached = self._exchange(b"\n", mark + rb"-end (-?\d+) (\d+) (\w*)\.\n")
+        used, starved, reached = self._exchange(b"\n\n", mark + rb"-end (-?\d+) (\d+) (\w*)\.\n")
         output = bytes(self._received).partition(mark + b"-start\n")[2].partition(mark + b"-")[0]
         limit = reached.decode() or ("output" if too_long else None if exited else "time")
         code = int(exited[0]) if exited and not limit else 137

@@ -68,7 +68,7 @@ class Engine:
         except HunklabError:
             return None
         variables = tuple((found.get("Config") or {}).get("Env") or ())
-        platform = f"linux/{found['Architecture']}"
+        platform = f"linux/{found['Architecture']}" if found.get("Architecture") else X86
         return Image(name, found["Id"].removeprefix("sha256:"), platform, variables)
 
     def platforms(self, name: str) -> list[str]:

@@ -44,6 +44,7 @@ done
 echo hunklab-sandbox
 
 while read -rt $day mark script_bytes input_bytes most_ticks most_kb most_processes; do
+    [[ $mark ]] || continue
     mkdir -p $own
     head -c "$script_bytes" | base64 -d >$own/script && head -c "$input_bytes" | base64 -d >$own/input || exit
     measure
@@ -55,7 +56,7 @@ while read -rt $day mark script_bytes input_bytes most_ticks most_kb most_proces
         echo "$mark-exit $?"
     ) 2>&1 &
     command=$! looks=0
-    # One line asks for the end of the command.
+    # An empty line asks for the end of the command. Two are sent, since a read that times out can lose one.
     until read -rt 0.5; do
         (($? > 128 && ++looks < 2 * day)) || exit
         [[ $limit ]] || look
