@@ -123,6 +123,11 @@ def test_changes_to_tests_are_left_out_and_gnu_patch_is_the_image_s(row):
     )
 
 
+def test_a_patch_that_nothing_applies_is_refused_as_under_bubblewrap(row):
+    with pytest.raises(grading.DoesNotApply):
+        grading.take_patch(row.snapshot, row.task.patch.replace("+ 2", "other"), row.task)
+
+
 def test_an_agent_sees_no_history_and_its_diff_has_only_its_own_change(row):
     with grading.open_workspace(row.task, row.snapshot) as space:
         look = f"echo $SET; git rev-list --all --count; git cat-file -e {row.future} 2>/dev/null || ls built"
@@ -153,6 +158,24 @@ def test_what_cannot_run_in_the_chosen_sandbox_is_not_graded(row, monkeypatch):
         grading.open_workspace(row.task, row.snapshot),
     ):
         pass
+
+
+def test_a_patch_that_the_image_cannot_compile_gets_no_verdict(row):
+    script = row.task.eval_script.replace("git show", "echo ERROR: No matching distribution found for cython")
+    grade = row.grade(row.patch("int x;\n", "native.c"), eval_script=script)
+    assert grade.outcome == "not_graded" and grade.cause.endswith("would download cython")
+
+
+def test_a_run_says_what_it_will_pull(row, registry, tmp_path, monkeypatch):
+    monkeypatch.delenv("HUNKLAB_PULL")
+    (tmp_path / "repo").mkdir()
+    for name in ("repo/a.go", "a_test.go"):
+        (tmp_path / name).write_text("package a\n")
+    image = registry.publish("large", claimed=[("toolchain", 2_500_000_000)])
+    entry = {"id": "a", "issue": "x", "repo": "repo", "hidden_tests": "a_test.go", "test_command": "go test"}
+    (tmp_path / "tasks.yaml").write_text(json.dumps({"image": image, "tasks": [entry]}))
+    said = grading.foreseen_pulls([row.task, *load_tasks(tmp_path)])
+    assert said.startswith(f"podman will pull {image}: up to 2.50 GB")
 
 
 def test_a_folder_s_task_runs_in_python_s_image_where_there_is_no_bubblewrap(bug, podman, monkeypatch):

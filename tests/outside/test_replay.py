@@ -1,4 +1,5 @@
 import pytest
+from containers import use
 from tool_runs import FIX, SCRATCH, mini, openhands, ran, swe_agent, write
 
 import hunklab
@@ -105,3 +106,10 @@ def test_replayed_actions_stay_in_the_sandbox(runs, imported, tmp_path):
 def test_lines_that_only_moved_are_a_change(runs, imported):
     mini(runs, TASK, ran("sed -i '1{h;d};2G' shop/shipping.py"), **LIMIT)
     assert imported(runs, "demo", replay=True, grade=False)[TASK].extra["replay"] == "not_graded"
+
+
+def test_a_replay_runs_in_a_container(runs, imported, podman, monkeypatch):
+    use("podman", podman, monkeypatch)
+    mini(runs / "fixed", TASK, EDIT, ran("head -1 shop/shipping.py", "FLAT_FEE = 5\n"), **LIMIT)
+    imported(runs, "demo", replay=True, grade=False)
+    assert "+FLAT_FEE = 5" in imported.store.details_of(imported.rows[0]).events[-1]["patch"]

@@ -10,7 +10,9 @@ from hunklab import sandbox
 from hunklab.conda import ensure_prefix
 from hunklab.errors import HunklabError
 from hunklab.grading import faults, trees
+from hunklab.grading.controls import working_suite
 from hunklab.grading.trees import DoesNotApply
+from hunklab.records.task import Task
 from hunklab.sandbox import SYSTEM_PATH, Bind, Execution, Limits, Sandbox
 from hunklab.tasks.git import Changes
 from hunklab.tasks.snapshot import Snapshot, diff, file_of
@@ -25,16 +27,21 @@ class _NeedsSandbox(HunklabError):
     pass
 
 
-def take_patch(snapshot: Snapshot, patch: str) -> str:
+def take_patch(snapshot: Snapshot, patch: str, task: Task | None = None) -> str:
     """The patch as the official harness would apply it: unchanged, if it applies as it is.
 
-    Raises DoesNotApply. Where only bubblewrap could tell and there is none, the patch is left for `grade`.
+    Raises DoesNotApply. With no bubblewrap, GNU patch runs in the `task`'s container; with neither, the
+    patch is left for `grade`.
     """
     try:
         trees.apply(snapshot, patch)
     except DoesNotApply as refusal:
+        box = None
+        with suppress(HunklabError):
+            if task and sandbox.no_bubblewrap():
+                box = working_suite(task, snapshot).environment.sandbox
         with suppress(_NeedsSandbox):
-            return diff(snapshot, _by_fallbacks(snapshot, patch, refusal))
+            return diff(snapshot, _by_fallbacks(snapshot, patch, refusal, box))
     return patch
 
 

@@ -53,7 +53,7 @@ class Work:
     def _grade(self, row: TrialRecord) -> None:
         task = self.tasks[row.instance_id]
         try:
-            grading.take_patch(open_snapshot(task, self.repos), self.store.patch_of(row))
+            grading.take_patch(open_snapshot(task, self.repos), self.store.patch_of(row), task)
         except grading.DoesNotApply as refusal:
             detail = f"The submitted patch does not apply to the task's commit: {refusal}"
             fields = {"reason": Reason.PATCH_NOT_APPLIED, "detail": detail, "grade_cause": None}
