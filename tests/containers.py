@@ -139,7 +139,7 @@ def podman(registry):
     _write_image(home / "image.tar")
     run("import", "--change", "ENV PATH=/usr/local/sbin:/usr/bin", home / "image.tar", IMAGE)
     run("tag", IMAGE, "docker.io/library/python:{}.{}".format(*sys.version_info))
-    serve = ["podman", "system", "service", "--time", "900", variables["DOCKER_HOST"]]
+    serve = ["podman", "system", "service", "--time", "3600", variables["DOCKER_HOST"]]
     with subprocess.Popen(serve, env=os.environ | variables, stderr=subprocess.DEVNULL) as service:
         assert until((home / "socket").exists)
         yield variables
