@@ -141,6 +141,8 @@ def _install_script(task: Task, spec: Spec) -> str:
         variables["PKG_CONFIG_PATH"] = f"{NATIVE}/lib/pkgconfig"
         variables["CPPFLAGS"] = f"-I{NATIVE}/include"
         variables["LDFLAGS"] = f"-fno-lto -L{NATIVE}/lib -Wl,-rpath,{NATIVE}/lib"
+        # Python's own linker command would put its prefix, with other releases, before these.
+        variables |= {"LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
     exported = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
     return f'(export {exported} PATH="$PATH:{BUILD_TOOLS}/bin"; {spec.install or "true"})'
 
