@@ -9,7 +9,7 @@ import pytest
 from containers import IMAGE, use
 
 from hunklab import HunklabError, grading
-from hunklab.grading import flakiness, trees
+from hunklab.grading import controls, flakiness, trees
 from hunklab.grading.families.official_image import OfficialImage, parts_of
 from hunklab.records.task import Task
 from hunklab.sandbox import Container
@@ -225,3 +225,43 @@ def test_every_public_row_s_script_and_parser_are_understood(shared_data, name):
         assert task.image and script.tests.strip() and task.test_patch.strip() in script.set_up
         assert "git" not in script.activation.split() and "git show\n" not in script.set_up.partition("<<")[0]
         assert not OfficialImage(task, None, None).judge("", 0).passed
+
+
+PYTHON_TESTS = """\
+import subprocess
+
+def double(n):
+    return int(subprocess.check_output(["bash", "-c", f". built/calc.sh; double {n}"]))
+
+def test_long():
+    print("the long test ran")
+    return double(2) == 4
+
+def test_a():
+    return double(2) == 4
+
+def test_b():
+    return double(2) > 0
+
+def test_five():
+    return double(5) == 10
+
+for name in [name for name in dir() if name.startswith("test")]:
+    print("ok 1" if globals()[name]() else "not ok 1", name)
+"""
+
+
+def test_python_tests_in_an_image_get_the_short_run(row, monkeypatch):
+    monkeypatch.setattr(controls, "LONG_CPU_S", 0)
+    monkeypatch.setattr(controls, "SHORT_SHARE", float("inf"))
+    test_patch = row.patch(PYTHON_TESTS, "test/calc.py")
+    script = SCRIPT.format(activation="", commit=row.snapshot.commit, test_patch=test_patch)
+    wrong = row.grade(
+        row.patch(CODE.replace("$1 + 2", "4")),
+        test_patch=test_patch,
+        eval_script=script.replace("bash test/calc.sh", "python3 test/calc.py"),
+        fail_to_pass=("test_five",),
+        pass_to_pass=("test_long", "test_a", "test_b"),
+    )
+    assert (wrong.outcome, wrong.short, wrong.p2p_failed) == ("unresolved", True, None), wrong.log
+    assert "the long test ran" not in wrong.log
