@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Tree
+    from tree_sitter import Language
 
 # A language's name: its package, the function that gives the grammar, and its files' suffixes.
 _GRAMMARS = {
@@ -26,12 +26,6 @@ _BY_SUFFIX = {suffix: name for name, (_, _, suffixes) in _GRAMMARS.items() for s
 
 def language_of(path: str) -> str | None:
     return _BY_SUFFIX.get(PurePosixPath(path).suffix)
-
-
-def parse(language: str, code: bytes) -> "Tree":
-    from tree_sitter import Parser
-
-    return Parser(grammar(language)).parse(code)  # a parser each time, since threads cannot share one
 
 
 @cache
