@@ -16,6 +16,7 @@ from hunklab.keys import content_key
 
 POLL_S = 0.025
 _USERS = range(256)  # far below any `lock_number`
+SCHEDULING = range(256, 257)  # held while the files of a run's jobs are up to date
 _opening = threading.Lock()
 _opened: dict[tuple[int, int], "Locks"] = {}
 
@@ -52,6 +53,10 @@ class Locks:
         with self._mutex:
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, number)
             self._held.discard(number)
+
+    def any_held(self, numbers: range) -> bool:
+        with self._mutex:
+            return not self._held.isdisjoint(numbers) or _held_elsewhere(self._file, numbers)
 
     @asynccontextmanager
     async def hold(self, number: int) -> AsyncIterator[None]:
@@ -104,20 +109,30 @@ def sole_use(output: Path) -> Iterator[None]:
         locks.free(number)
 
 
-def using(output: Path) -> AbstractContextManager[None]:
+def using(output: Path, role: range = _USERS) -> AbstractContextManager[None]:
     """Show that a command or a notebook works in the folder."""
-    return locks_of(output).wait_for_one(_USERS)
+    return locks_of(output).wait_for_one(role)
 
 
-def in_use(output: Path) -> bool:
-    """Takes each lock for an instant, but never that of `sole_use`, which would turn a starting run away."""
-    if not os.access(output / ".lock", os.W_OK):
-        return False
-    locks = locks_of(output)
-    for number in _USERS:
-        if not locks.take(number):
-            return True
-        locks.free(number)
+def in_use(output: Path, role: range = _USERS) -> bool:
+    """Needs no right to write. It never tries the lock of `sole_use`, which would turn a run away."""
+    path = output / ".lock"
+    with _opening, suppress(OSError):
+        status = path.stat()
+        if locks := _opened.get((status.st_dev, status.st_ino)):
+            return locks.any_held(role)
+        with path.open("rb") as file:
+            return _held_elsewhere(file.fileno(), role)
+    return False
+
+
+def _held_elsewhere(file: int, numbers: range) -> bool:
+    """By a shared lock, so that two who ask do not see each other."""
+    try:
+        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, len(numbers), numbers.start)
+    except (BlockingIOError, PermissionError):
+        return True
+    fcntl.lockf(file, fcntl.LOCK_UN, len(numbers), numbers.start)
     return False
 
 

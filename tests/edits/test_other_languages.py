@@ -49,6 +49,7 @@ def test_an_edit_lands_only_if_the_file_still_parses(tree, path, line, sound):
         ("a.go", "package a\nfunc f( {\n", "package a\nfunc g( {\n"),
         ("a.rs", 'fn f() {}\n', '\ufefffn f() { g("é\udcff}"); }\r\n'),
         pytest.param("a.go", "package a\n", "package a\n" + "/* " * 200_000, id="quadratic for the lexer"),
+        pytest.param("A.java", "", "a<" * 200_000, id="quadratic for the parser"),
         ("notes.txt", "{}\n", "{\n"),
     ],
 )  # fmt: skip

@@ -1,18 +1,26 @@
 """What a run says while it runs, and what `hunklab status` reads from its folder."""
 
+import subprocess
+import sys
 import threading
 
 import pytest
 from scripted import Raw, Say
 
+from hunklab import grading
 from hunklab.cli import main
-from hunklab.reasons import Blame, Reason
-from hunklab.records.blame import Cause
+from hunklab.locks import using
+from hunklab.records.record import Sign, TrialRecord
 from hunklab.records.remedies import early_warning
 from hunklab.sweep import progress
 from hunklab.sweep.standing import standing
 
 CUT = Say("Let me think about", finish_reason="length")
+
+
+def row(outcome, **fields):
+    names = {"model": "m", "condition": "c", "instance_id": "t", "repo": "r", "repeat": 0, "origin": "run"}
+    return TrialRecord(**names, outcome=outcome, **fields)
 
 
 def test_status_and_the_warning_come_while_the_run_waits(study):
@@ -23,7 +31,9 @@ def test_status_and_the_warning_come_while_the_run_waits(study):
     study.first(12)
     run = study.start()
     said = next(line for line in run.stdout if "Warning" in line)
-    assert "m × c: 5 of 5 trials so far were lost to the harness" in said and "`max_tokens`" in said
+    assert (
+        "m × c: 5 of 5 first trials of this run were lost to the harness" in said and "`max_tokens`" in said
+    )
     study.wait_for(lambda: "pace of the last 6 done" in standing(study.output))
     text = standing(study.output)
     assert "s: running. 6 of 12 trials are done." in text and "Time left: about 0:0" in text
@@ -34,6 +44,12 @@ def test_status_and_the_warning_come_while_the_run_waits(study):
     run.wait()
     text = standing(study.output)
     assert "not running. 6 of 12" in text and "Time left" not in text and "same command goes on" in text
+    with using(study.output):  # as `why` does, beside the files that the killed run left
+        text = standing(study.output)
+        (study.output / ".lock").chmod(0o444)
+        asked = subprocess.run([sys.executable, "-m", "hunklab", "status", study.output], capture_output=True)
+        (study.output / ".lock").chmod(0o644)
+    assert "s: running" in text and "Time left" not in text and b"s: running" in asked.stdout
     release.set()
     study.run_here()
     text = standing(study.output)
@@ -62,8 +78,54 @@ def test_the_models_own_losses_raise_no_warning(study, capsys):
     ("lost", "others", "warns"), [(4, 0, False), (5, 1, True), (7, 3, False), (8, 2, True)]
 )
 def test_nearly_all_is_five_or_more_and_four_in_five(lost, others, warns):
-    at_limit = Cause(Reason.NOT_FIXED, Blame.BUDGET, "It was cut short."), "round_limit"
-    assert ("`max_rounds`" in early_warning("m", [at_limit] * lost + [(None, None)] * others)) == warns
+    rows = [row("unresolved", stop="round_limit")] * lost + [row("resolved")] * others
+    assert ("`max_rounds`" in early_warning("m", rows)) == warns
+
+
+@pytest.mark.parametrize(
+    ("reason", "remedy"), [("output_truncated", "`max_tokens`"), ("context_overflow", "context window")]
+)
+def test_the_remedy_for_a_wrong_patch_is_that_of_its_obstacle(reason, remedy):
+    cut = row("unresolved", stop="round_limit", signs=(Sign("cut", 1, "It was \x1b[2Jcut.", reason),))
+    warning = early_warning("m", [cut] * 5)
+    assert remedy in warning and "\x1b" not in warning
+
+
+def test_errors_that_are_tried_again_are_not_done(study):
+    study.script = lambda number, request: (
+        Raw(400, {"error": {"message": "No."}}) if number < 5 else study.fix
+    )
+    study.first(6)
+    study.run_here()
+    assert "5 of 6 trials so far were lost" in standing(study.output)
+    release = threading.Event()
+    study.script = lambda number, request: release.wait(120) and study.fix
+    run = study.start()
+    study.wait_for(lambda: "Time left" in standing(study.output))
+    text = standing(study.output)
+    release.set()
+    assert "running. 1 of 6 trials" in text and "yet to try again: 5" in text and "lost" not in text
+    assert run.wait() == 0 and "finished. 6 of 6" in standing(study.output)
+
+
+def test_the_few_errors_of_a_sound_cell_raise_no_warning_when_they_fail_again(study, capsys):
+    refused = Raw(400, {"error": {"message": "No."}})
+    study.script = lambda number, request: refused if number % 2 else study.fix
+    study.first(12)
+    study.run_here()
+    capsys.readouterr()
+    assert sum(row.outcome == "error" for row in study.run_here()) == 6
+    assert "harness" not in capsys.readouterr().err
+
+
+def test_patches_from_a_run_without_grading_wait_once_it_is_on(study, graded, monkeypatch):
+    study.params["grade"] = False
+    study.run_here()
+    seen, grade = [], grading.grade
+    monkeypatch.setattr(grading, "grade", lambda *given: seen.append(standing(study.output)) or grade(*given))
+    study.params["grade"] = True
+    study.run_here()
+    assert "running. 0 of 2" in seen[0] and "wait for their tests: 2" in seen[0]
 
 
 def test_a_slow_first_item_hides_no_progress(monkeypatch, capfd, study):

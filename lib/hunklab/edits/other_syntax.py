@@ -29,6 +29,7 @@ _NO_CODE = re.compile(
 )
 # Some texts make a lexer read to their end at every token. Real files take under a tenth of this.
 _READS_A_CHUNK, _CHUNK = 64, 512
+_DEEP_GENERICS = re.compile(r"(?:<[\w\s.]*+){200}")  # and these take Java's parser quadratic time
 
 
 class _Reading(NamedTuple):
@@ -93,7 +94,7 @@ def _read(language: str, text: str) -> _Reading:
     from tree_sitter import Parser
 
     code = text.encode("utf-8", "replace")
-    left = _READS_A_CHUNK * (len(code) // _CHUNK + 1)
+    left = 0 if _DEEP_GENERICS.search(text) else _READS_A_CHUNK * (len(code) // _CHUNK + 1)
 
     def chunk(at: int, _: object) -> bytes:
         nonlocal left

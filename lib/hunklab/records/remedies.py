@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hunklab.reasons import Blame, Outcome, Reason
-from hunklab.records.blame import Cause
+from hunklab.records.blame import Cause, cause_of
+from hunklab.records.record import TrialRecord
 
 FIRST_TRIALS = 10
-_LEAST_LOST, _NEARLY_ALL = 5, 0.8
+_LEAST_LOST, NEARLY_ALL = 5, 0.8
 
 Step = Literal["run", "why", "show"]
 
@@ -97,19 +98,26 @@ def kind_of(blame: str, reason: str, stop: str | None) -> LossKind:
     return next(kind for kind in kinds if not kind.reasons or {reason, stop} & set(kind.reasons.split()))
 
 
-def early_warning(label: str, trials: Sequence[tuple[Cause | None, str | None]]) -> str:
-    """Given the cause and the `stop` of a cell's trials. "" unless the harness lost nearly all."""
+def early_warning(label: str, rows: Sequence[TrialRecord], which: str = "trials so far") -> str:
+    """Given rows of one cell, as stored or as shown. "" unless the harness lost nearly all."""
     lost = [
-        (cause, kind_of(cause.blame, cause.reason, stop).here)
-        for cause, stop in trials
-        if cause and cause.blame not in (Blame.MODEL, Blame.UNKNOWN)
+        loss for row in rows if (loss := _loss(row)) and loss[0].blame not in (Blame.MODEL, Blame.UNKNOWN)
     ]
-    if len(lost) < max(_LEAST_LOST, _NEARLY_ALL * len(trials)):
+    if len(lost) < max(_LEAST_LOST, NEARLY_ALL * len(rows)):
         return ""
-    change, count = Counter(change for _, change in lost).most_common(1)[0]
-    cause = next(cause for cause, its in lost if its == change)
+    kind, count = Counter(kind for kind, _ in lost).most_common(1)[0]
+    detail = next(detail for its, detail in lost if its is kind)
+    example = "".join(filter(str.isprintable, " ".join(detail.split())))[:200].rstrip(".")
     return (
-        f"{label}: {len(lost)} of {len(trials)} trials so far were lost to the harness, not the model. "
-        f"{count} are blamed on the {cause.blame}, such as {cause.reason}: "
-        f"{' '.join(cause.detail.split())[:200].rstrip('.')}. {change[0].upper()}{change[1:]}."
+        f"{label}: {len(lost):,} of {len(rows):,} {which} were lost to the harness, not the model. "
+        f"{count:,} {kind.how}{f' ({example})' if example else ''}. {kind.here[0].upper()}{kind.here[1:]}."
     )
+
+
+def _loss(row: TrialRecord) -> tuple[LossKind, str] | None:
+    """A graded patch has the reason of its tests, so the limit that it met is told by its first obstacle."""
+    cause = (
+        Cause(Reason(row.reason or ""), Blame(row.blame), row.detail or "") if row.blame else cause_of(row)
+    )
+    obstacle = next((sign.reason for sign in row.signs if sign.reason and not sign.overcome), None)
+    return (kind_of(cause.blame, cause.reason, obstacle or row.stop), cause.detail) if cause else None

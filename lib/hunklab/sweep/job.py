@@ -30,10 +30,17 @@ class Job:
     after: tuple[str, ...] = ()  # jobs whose calls must end before this one's begin
     shard: int = 0
     run_size: int = 0  # the sum of `size` over the jobs of its run
+    settled: int = 0  # stored trials of the cell that need no more work
 
     def is_answered(self, task: Task, repeat: int) -> bool:
         row = self.earlier.get((task.instance_id, repeat))
         return row is not None and row.outcome != Outcome.ERROR
+
+    @property
+    def retried(self) -> list[str]:
+        """The keys of the errors that it tries again."""
+        rows = (self.earlier.get((task.instance_id, repeat)) for task, repeat in self.trials)
+        return [row.key for row in rows if row and row.outcome == Outcome.ERROR]
 
     @property
     def size(self) -> int:

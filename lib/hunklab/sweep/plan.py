@@ -157,6 +157,7 @@ def _jobs(plan: Plan, only: tuple[str, str] | None, consent: bool) -> Iterator[J
             earlier=earlier,
             official={at: official()[row.slot] for at, row in earlier.items() if row.slot in official()},
             consent=consent,
+            settled=len(plan.tasks) * params.repeats - len(trials) - len(ungraded),
         )
 
 

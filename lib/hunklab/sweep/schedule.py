@@ -11,11 +11,12 @@ from typing import Any
 import cloudpickle
 
 from hunklab.edits import PROTOCOLS
+from hunklab.locks import SCHEDULING, using
 from hunklab.sweep.imports import search_path
 from hunklab.sweep.job import Job
 from hunklab.sweep.launchers import Cluster, Local, Pending
 from hunklab.sweep.progress import Progress
-from hunklab.sweep.status import Status, job_file, read_status, run_folder
+from hunklab.sweep.status import Status, job_file, read_status, retried_file, run_folder
 
 LOOK_EVERY_S = 0.05
 
@@ -42,13 +43,15 @@ class Schedule:
     problems: list[str] = field(default_factory=list)
 
     def run(self, jobs: list[Job]) -> None:
-        folder = run_folder(jobs[0].output)
+        output = jobs[0].output
+        folder = run_folder(output)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
+        retried_file(output).write_text("\n".join(key for job in jobs for key in job.retried), "utf-8")
         size = sum(job.size for job in jobs)
         waiting = [s for job in jobs for s in _shards(replace(job, run_size=size), self.launcher.shard_size)]
         try:
-            with Progress(size) as progress:
+            with using(output, SCHEDULING), Progress(size) as progress:
                 while waiting or any(not entry.ended for entry in self.started):
                     waiting = self._start_some(waiting)
                     time.sleep(LOOK_EVERY_S)

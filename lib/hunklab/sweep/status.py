@@ -45,6 +45,11 @@ def job_file(output: Path, job: str) -> Path:
     return run_folder(output) / f"{job}.job"
 
 
+def retried_file(output: Path) -> Path:
+    """The keys of the stored errors that the run tries again."""
+    return run_folder(output) / "retried.txt"
+
+
 def read_status(output: Path, job: str) -> Status | None:
     try:
         return msgspec.json.decode((run_folder(output) / f"{job}.json").read_bytes(), type=Status)

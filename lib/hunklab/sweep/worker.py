@@ -13,11 +13,10 @@ from hunklab.edits import Verdict
 from hunklab.errors import HunklabError, first_of
 from hunklab.locks import POLL_S
 from hunklab.reasons import Outcome, Reason
-from hunklab.records.blame import cause_of
 from hunklab.records.call import well_formed
 from hunklab.records.log import CannotWrite
 from hunklab.records.record import TrialRecord
-from hunklab.records.remedies import FIRST_TRIALS, early_warning
+from hunklab.records.remedies import FIRST_TRIALS, NEARLY_ALL, early_warning
 from hunklab.records.store import Store
 from hunklab.records.task import Task
 from hunklab.stopping import stoppable_pool
@@ -40,6 +39,9 @@ class Worker:
         self._to_grade: asyncio.Queue[tuple[Task, TrialRecord] | None] = asyncio.Queue()
         self._failures_in_a_row = {"asking": 0, "grading": 0}
         self._first: dict[tuple[str, int], TrialRecord] | None = None if job.shard else {}
+        # The few that failed before, and are tried again, say nothing of the cell.
+        again = {*job.earlier, *((row.instance_id, row.repeat) for _, row in job.ungraded)}
+        self._unwatched = again if len(again) < NEARLY_ALL * (len(again) + job.settled) else set()
         self._levers: dict[str, list[str]] = {}
         own = levers_of(job.condition)
         for condition in job.params.conditions:  # other conditions' too, so that a leak into a control shows
@@ -137,11 +139,13 @@ class Worker:
     def _watch(self, row: TrialRecord) -> None:
         """Say once, and at once, that the harness is losing this cell's trials."""
         first, place = self._first, (row.instance_id, row.repeat)
-        if first is None or (len(first) >= FIRST_TRIALS and place not in first):
+        if first is None or place in self._unwatched or (len(first) >= FIRST_TRIALS and place not in first):
             return
         first[place] = row
-        if warning := early_warning(self.job.label, [(cause_of(row), row.stop) for row in first.values()]):
-            self.status.note(f"Warning: {warning} To change it, stop with Ctrl-C; what is done is kept.")
+        if warning := early_warning(self.job.label, list(first.values()), "first trials of this run"):
+            self.status.note(
+                f"Warning: {warning} Stop the run for that: the next one redoes only what changed."
+            )
             self._first = None
 
     def _hold(self, run: TrialRun) -> None:
