@@ -48,6 +48,12 @@ def test_filters(study):
     assert "No trial matches" in Page(study.filter(reason="deadline")).text
 
 
+def test_a_filter_takes_the_frames_own_missing_values(study):
+    for column in ("reason", "f2p_passed"):
+        assert study.frame[column].isna().any()
+        assert len(study.filter(**{column: study.frame[column].unique()})) == len(study)
+
+
 def test_a_column_of_lists_matches_what_it_holds(study):
     assert slots(study.filter(repairs="hunk_counts")) == [("retry", "textkit-slug")]
     assert len(study.filter(repairs=["hunk_counts", "indentation"])) == 1
@@ -75,6 +81,7 @@ def test_a_column_of_any_type(values, wanted, held):
     ("wanted", "meant"),
     [
         ({"repairs": "hunk_count"}, "hunk_counts"),
+        ({"flags": "reply_cutt"}, "reply_cut"),
         ({"resaon": "x"}, "reason"),
         ({"reason": "time_out"}, "timeout"),
         ({"model": "smal"}, "small:1b"),

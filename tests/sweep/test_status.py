@@ -139,3 +139,13 @@ def test_a_slow_first_item_hides_no_progress(monkeypatch, capfd, study):
 
     progress.do_each(grade, range(23), 23, "patches graded")
     assert "23/23 patches graded" in capfd.readouterr().err
+
+
+def test_a_log_gets_plain_lines_and_none_twice(capfd):
+    with progress.bar(3, "trials") as bar:
+        bar.n = 3
+    assert [line.partition(",")[0] for line in capfd.readouterr().err.split("\n")] == [
+        "0/3 trials",
+        "3/3 trials",
+        "",
+    ]

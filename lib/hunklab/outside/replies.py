@@ -150,7 +150,7 @@ def score(
                         new, details = _judged(blank, call, task, open_snapshot(task, clones), name, repeat)
                         row = store.add_trial(keep_verdict(store, new, details.patch, row), details)
                     trials.append((task, row))
-                progress.update()
+                progress.n += 1
         if grade:
             grade_all(store, trials, clones)
     return len(rows)

@@ -1,5 +1,6 @@
 """A progress bar with the time left: a widget in JupyterLab, a bar in a terminal, lines in a log."""
 
+import io
 import os
 import sys
 import threading
@@ -23,18 +24,26 @@ def bar(total: int, what: str) -> Iterator[Any]:
 
     live = sys.stderr.isatty() or "ipykernel" in sys.modules
     words = "{n}/{total} " + what + "{postfix}, {elapsed} so far, {remaining} left"
-    layout = "{percentage:3.0f}%|{bar}| " + words if live else words + "\n"
-    ended = threading.Event()
+    layout = "{percentage:3.0f}%|{bar}| " * live + words
+    ended, logged = threading.Event(), None
+
+    def show() -> None:
+        nonlocal logged
+        if live:
+            drawn.refresh()
+        elif logged != (logged := (drawn.n, drawn.postfix)):
+            print(drawn, file=sys.stderr, flush=True)
 
     def draw() -> None:
-        shown = 0, None
         while not ended.wait(0.2 if live else LOG_EVERY_S):
-            if live or shown != (shown := (drawn.n, drawn.postfix)):
-                drawn.refresh()
+            show()
 
-    with tqdm(total=total, bar_format=layout, smoothing=0, disable=not total) as drawn:
+    # tqdm itself would fill a log with carriage returns, and with ten lines a second.
+    sink = sys.stderr if live else io.StringIO()
+    with tqdm(total=total, file=sink, bar_format=layout, smoothing=0, disable=not total) as drawn:
         drawing = threading.Thread(target=draw, daemon=True)
         if total:
+            show()
             drawing.start()
         try:
             yield drawn
@@ -42,6 +51,7 @@ def bar(total: int, what: str) -> Iterator[Any]:
             ended.set()
             if total:
                 drawing.join()
+                show()
 
 
 class Progress(ExitStack):

@@ -44,7 +44,7 @@ def rescore(output: StrPath, repos: StrPath | None = None) -> tuple[int, int]:
                 changed += again is not None and again != row
                 if graded.get(row.origin):
                     to_grade.append((task, again or row))
-                progress.update()
+                progress.n += 1
         grade_all(store, to_grade, clones)
     return judged, changed
 

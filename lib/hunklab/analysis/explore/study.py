@@ -53,6 +53,14 @@ def _latest_study(folder: Path) -> Store:
     return max(stores, key=lambda store: max((plan.made for plan in store.manifests()), default=0))
 
 
+def _codes(column: str) -> list[str]:
+    if column == "flags":
+        from hunklab.analysis.report.words import FLAGS  # its package loads matplotlib
+
+        return list(FLAGS)
+    return [str(code) for code in _CODES.get(column, ())]
+
+
 class StudyView:
     """Trials of one study: all, or those that a filter left. `frame` has a row for each."""
 
@@ -84,7 +92,8 @@ class StudyView:
         for column, value in wanted.items():
             if column not in frame:
                 raise HunklabError(f"There is no column {column!r}. {nearest(column, frame.columns)}")
-            values = list(value) if pd.api.types.is_list_like(value) else [value]
+            given = value if pd.api.types.is_list_like(value) else [value]
+            values = [None if pd.isna(one) is True else one for one in given]  # as the frame gives them
             for one in values:
                 if one is not None:
                     self._check(column, one)
@@ -96,10 +105,8 @@ class StudyView:
         """A misspelt name would otherwise read as "no such trials"."""
         if column in _NAMES:
             self._study.check_name(column, value)
-        elif column in _CODES and value not in _CODES[column]:
-            raise HunklabError(
-                f"{value!r} is no known {column}. {nearest(str(value), map(str, _CODES[column]))}"
-            )
+        elif (codes := _codes(column)) and value not in codes:
+            raise HunklabError(f"No trial can have {value!r} as its {column}. {nearest(str(value), codes)}")
 
     def typical_loss(self) -> StoredTrial:
         """The first trial with the most common reason or, where no trial has a reason, the first trial."""
