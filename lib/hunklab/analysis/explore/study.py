@@ -10,6 +10,7 @@ from hunklab.analysis.explore.browser import Browser
 from hunklab.analysis.explore.columns import Column
 from hunklab.analysis.explore.display import shown
 from hunklab.analysis.explore.trial import StoredTrial
+from hunklab.analysis.flags import FLAGS
 from hunklab.analysis.study import Study, fates, losses, notices
 from hunklab.edits import Repair
 from hunklab.errors import HunklabError, nearest
@@ -26,6 +27,7 @@ _CODES: dict[str, list[str]] = {
     "outcome": list(Outcome),
     "blame": list(Blame),
     "repairs": list(Repair),
+    "flags": list(FLAGS),
     **{column: list(Reason) for column in ("reason", "strict_reason", "first_reason")},
 }
 _NAMES = ("model", "condition", "instance_id", "repo")
@@ -51,14 +53,6 @@ def _latest_study(folder: Path) -> Store:
             "or name a study's output folder."
         )
     return max(stores, key=lambda store: max((plan.made for plan in store.manifests()), default=0))
-
-
-def _codes(column: str) -> list[str]:
-    if column == "flags":
-        from hunklab.analysis.report.words import FLAGS  # its package loads matplotlib
-
-        return list(FLAGS)
-    return [str(code) for code in _CODES.get(column, ())]
 
 
 class StudyView:
@@ -105,7 +99,7 @@ class StudyView:
         """A misspelt name would otherwise read as "no such trials"."""
         if column in _NAMES:
             self._study.check_name(column, value)
-        elif (codes := _codes(column)) and value not in codes:
+        elif (codes := list(map(str, _CODES.get(column, ())))) and value not in codes:
             raise HunklabError(f"No trial can have {value!r} as its {column}. {nearest(str(value), codes)}")
 
     def typical_loss(self) -> StoredTrial:

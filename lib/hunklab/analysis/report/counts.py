@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from hunklab.analysis.flags import FLAGS
 from hunklab.analysis.report import words
 from hunklab.analysis.study import flag, tally
 from hunklab.reasons import Outcome
@@ -26,7 +27,7 @@ def losses_by_reason(trials: pd.DataFrame) -> Iterator[Group]:
         yield Group(words.fault(blame), words.BLAMES[blame], lines, blame, total)
     if flags := tally(trials["flags"].explode()):
         meaning = "in won trials too; they decided no result"
-        yield Group("Handicaps", meaning, _lines("flags", flags, words.FLAGS))
+        yield Group("Handicaps", meaning, _lines("flags", flags, FLAGS))
 
 
 def lacks(trials: pd.DataFrame) -> dict[str, "pd.Series[bool]"]:

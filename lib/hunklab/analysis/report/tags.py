@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hunklab.analysis import findings
+from hunklab.analysis.flags import FLAGS
 from hunklab.analysis.report import words
 from hunklab.analysis.report.advice import DOUBTFUL_WINS, Advice, kinds_of, won_with
 from hunklab.analysis.report.counts import lacks
@@ -28,7 +29,7 @@ _WORDS: dict[str, Mapping[str, str]] = {
     "blame": {blame: words.fault(blame) for blame in words.BLAMES},
     "reason": {name: f"{meaning} ({name})" for name, meaning in words.REASONS.items()},
     "first_reason": {name: f"at first, {meaning}" for name, meaning in words.REASONS.items()},
-    "flags": {name: f"{meaning} ({name})" for name, meaning in words.FLAGS.items()},
+    "flags": {name: f"{meaning} ({name})" for name, meaning in FLAGS.items()},
     "kind": {kind.name: kind.how for kind in KINDS},
     "doubt": {name: fact for name, (fact, _) in DOUBTFUL_WINS.items()},
     "why": {name: one for name, (one, _) in findings.WORDS.items()},

@@ -1,5 +1,6 @@
 """What each of hunklab's terms means, for a reader who has opened no manual."""
 
+from hunklab.analysis.flags import FLAGS
 from hunklab.reasons import Blame, Outcome
 
 OUTCOMES: dict[str, str] = {
@@ -61,29 +62,6 @@ REASONS = {
     "elided_content": "the edit drops code, as behind “rest unchanged”",
     "syntax_error": "the edited file no longer parses",
     "no_change": "the code is left as it was",
-}
-FLAGS = {
-    "lines_not_shown": "the prompt lacked some of the lines that the true fix changes",
-    "reply_cut": "the token cap cut off a reply",
-    "edit_refused": "the strict parser refused an edit that was clear",
-    "answer_in_thoughts": "an answer was filed under thoughts",
-    "action_unread": "the harness did not take a well-formed action",
-    "reply_unclear": "a reply may have held an edit or action that could not be read",
-    "history_cut": "the oldest rounds no longer fitted the context window",
-    "action_loop": "the agent ended in a loop, after it had made a change",
-    "format_error": "the harness refused a reply that was not in its format",
-    "reply_failed": "the server filtered or broke off a reply",
-    "prompt_cut": "the server silently cut the chat",
-    "cut_short": "a limit or a failure ended the episode, and its patch was taken as it stood",
-    "no_trajectory": "there is no log of the episode",
-    "end_unknown": "the log does not say why the episode ended",
-    "wrong_interpreter": "a command ran another Python than the task's",
-    "command_timeout": "a command timed out",
-    "output_cut": "the model was shown only a part of a command's output",
-    "scratch_only": "the patch holds only tests and scratch files",
-    "fix_from_history": "the patch's new lines stood in the output of git before the agent wrote them",
-    "fix_from_network": "the patch's new lines stood in a download before the agent wrote them",
-    "other_protocol": "the edit is in another format than the one asked for",
 }
 ORIGINS = {
     "run": "made by hunklab, which stored every request and reply",
