@@ -191,6 +191,13 @@ def test_what_why_found_is_linked_and_not_proposed_again(tmp_path):
     assert markup.count('why=max_tokens" data-count="1"') == 2 and 'why=unknown" data-count="2"' in markup
 
 
+def test_an_import_shows_what_its_records_lack_in_place_of_the_checks(tmp_path):
+    rows = trials(["not_fixed"] * 2, origin="import", prompt_intact=None, graded_by="source")
+    report = Report([write(tmp_path, rows, origin="import")])
+    assert not report.table("mechanisms").markup
+    assert 'lacks=prompt_intact" data-count="2"' in report.evidence().markup
+
+
 def test_a_long_table_is_cut_and_says_so(tmp_path):
     markup = Report([write(tmp_path, trials(["resolved"] + ["no_change"] * 501))]).table("unsolved").markup
     assert "the first 500 of 501 rows" in markup and markup.count("<tr>") == 501

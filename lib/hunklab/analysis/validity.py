@@ -10,6 +10,8 @@ import pandas as pd
 from hunklab.focus import CellName
 from hunklab.reasons import Outcome
 
+_TRACE = ["condition", "task", "outcome", "calls", "rounds", "answered_by", "levers_sent", "requests"]
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -52,7 +54,7 @@ def find_problems(
     """The problems in one model's trials. `levers` maps a condition to the prompt levers that it sets."""
     if changed:
         yield Problem(model, (), "the model changed during the run")
-    live = trials[trials["origin"] == "run"]
+    live = trials.loc[trials["origin"] == "run", _TRACE]
     if len(names := answerers(live)) > tiers:
         yield Problem(model, (), f"several models answered ({', '.join(names)})")
 

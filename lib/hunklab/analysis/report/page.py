@@ -121,6 +121,9 @@ class Report(Document):
             check_name(name, self.tables)
         tables = []
         for name in names:
+            # Only our own runs have levers to check. `evidence` says what the others' records hold.
+            if name == "mechanisms" and not (self.results.trials["origin"] == "run").any():
+                continue
             if whole := self.tables[name].rows:
                 table = replace(self.tables[name], rows=whole[:MOST_ROWS])
                 tables.append((name, table, len(whole), links(name, table, self._tags), glosses(table)))
