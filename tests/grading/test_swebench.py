@@ -133,6 +133,14 @@ def test_what_the_set_up_changed_is_no_part_of_a_diff(row, tmp_path, monkeypatch
     assert grading.grade(task, snapshot, mine).outcome == "resolved"
 
 
+def test_a_patch_that_repeats_the_set_up_s_edit_is_not_installed_again(row, tmp_path, monkeypatch):
+    task, snapshot, patch = row
+    monkeypatch.setenv("HUNKLAB_SETUPS", str(tmp_path / "setups.yaml"))
+    (tmp_path / "setups.yaml").write_text(json.dumps({task.repo: {"pre_install": ["echo '#' >> setup.py"]}}))
+    grade = grading.grade(task, snapshot, task.patch + patch("setup.py", SETUP + "#\n"))
+    assert grade.outcome == "resolved" and "Successfully installed" not in grade.log
+
+
 def test_the_workspace_has_the_environment_and_no_hidden_test(row):
     task, snapshot, _ = row
     with grading.open_workspace(task, snapshot) as space:

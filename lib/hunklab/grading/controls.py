@@ -24,7 +24,7 @@ from hunklab.tasks.snapshot import Snapshot
 SLOWDOWN = 10
 LEAST_CPU_S = 300
 # A right patch pays for both runs, so a short run is made only where it spares this much of a long one.
-LONG_CPU_S, SHORT_SHARE = 2.0, 0.7
+LONG_CPU_S, SHORT_SHARE = 0.5, 0.7
 _OF_THE_ENVIRONMENT = ("no_environment", "gold_fails", "passes_unpatched")  # another sandbox may do better
 _NO_TEST = ("no tests ran", "NO TESTS RAN", "Start directory is not importable")
 

@@ -70,7 +70,11 @@ class Suite:
     def screen(self, changes: Changes, gold: Sequence[str]) -> tuple[Changes, list[str]]:
         """The changes that count, and the paths of the others."""
         left_out = guards.ignored(changes, self.hidden, gold, self.snapshot, self.environment)
-        return {path: file for path, file in changes.items() if path not in left_out}, left_out
+        # A diff taken in an official image repeats the set-up's own edits, which need no new installation.
+        built = {path: file for path, file in changes.items() if guards.needs_install({path: file})}
+        now = self.environment.set_up(self.snapshot, built) if built else {}
+        idle = {path for path, file in now.items() if file == changes[path]}
+        return {path: file for path, file in changes.items() if path not in {*left_out, *idle}}, left_out
 
     def run(
         self,
