@@ -5,7 +5,12 @@ import pytest
 from hunklab import grading
 from hunklab.grading import controls, order
 from hunklab.grading.instrumentation import keep_only
+from hunklab.reasons import Outcome
+from hunklab.records.grade import Grade
+from hunklab.records.record import TrialRecord
+from hunklab.records.store import Store
 from hunklab.records.task import Task
+from hunklab.sweep.grades import wants_grade, with_grade
 from hunklab.tasks.git import PLAIN, File
 from hunklab.tasks.snapshot import diff
 
@@ -82,11 +87,20 @@ def test_a_wrong_patch_is_spared_the_other_tests_whose_results_stay_unknown(grad
 
 
 def test_a_user_can_ask_for_every_count(grade, monkeypatch):
-    key = grading.rules_key(None)
     monkeypatch.setenv("HUNKLAB_GRADE_FULL", "1")
     found = grade("return n")
     assert (found.short, found.p2p_failures) == (False, ids("long"))
-    assert grading.rules_key(None) != key
+
+
+def test_counts_that_were_asked_for_once_are_kept(tmp_path, monkeypatch):
+    store = Store(tmp_path)
+    row = TrialRecord(**dict.fromkeys(TrialRecord.__struct_fields__))
+    short = with_grade(store, row, Grade("a", Outcome.UNRESOLVED, short=True), "hunklab")
+    monkeypatch.setenv("HUNKLAB_GRADE_FULL", "1")
+    full = with_grade(store, row, Grade("b", Outcome.UNRESOLVED, p2p_failed=2), "hunklab")
+    assert (wants_grade(short), wants_grade(full)) == (True, False)
+    monkeypatch.delenv("HUNKLAB_GRADE_FULL")
+    assert (wants_grade(short), wants_grade(full)) == (False, False)
 
 
 def test_only_the_full_run_resolves_or_finds_a_regression(grade):

@@ -2,7 +2,7 @@
 
 from hunklab.grading.families import foreseen_pulls
 from hunklab.grading.predictions import take_patch
-from hunklab.grading.rules import rules_key
+from hunklab.grading.rules import rules_key, still_stands
 from hunklab.grading.trees import DoesNotApply
 from hunklab.grading.verdicts import grade, visible_check
 from hunklab.grading.workspace import Workspace, open_workspace
@@ -18,6 +18,7 @@ __all__ = [
     "grade",
     "open_workspace",
     "rules_key",
+    "still_stands",
     "take_patch",
     "unavailable",
     "visible_check",

@@ -15,7 +15,11 @@ def always_in_full() -> bool:
     return os.environ.get("HUNKLAB_GRADE_FULL", "").strip().lower() not in ("", "0", "no", "false")
 
 
-def rules_key(cause: str | None) -> str:
-    """Where this differs from what it was for a grade with this cause, grade the patch again."""
+def rules_key(cause: str | None, *, short: bool = False) -> str:
     at_limit = (cause or "").partition(":")[0].endswith("_limit")
-    return content_key(RULES_FORMAT, always_in_full(), at_limit and asdict(chosen_limits(0)))
+    return content_key(RULES_FORMAT, not short, at_limit and asdict(chosen_limits(0)))
+
+
+def still_stands(key: str | None, cause: str | None) -> bool:
+    """Whether a grade given under that key is kept. A full run's is never replaced by a short run's."""
+    return key in (rules_key(cause), rules_key(cause, short=not always_in_full()))

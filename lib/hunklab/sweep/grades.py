@@ -34,7 +34,7 @@ def wants_grade(row: TrialRecord) -> bool:
     """It has a patch and no verdict, or our own from rules or limits that have changed."""
     if row.graded_by == "hunklab":
         lacks_samples = bool(row.samples) and row.any_resolved is None
-        return lacks_samples or row.graded_under != grading.rules_key(row.grade_cause)
+        return lacks_samples or not grading.still_stands(row.graded_under, row.grade_cause)
     return row.outcome == Outcome.NOT_GRADED
 
 
@@ -45,6 +45,7 @@ def with_grade(store: Store, row: TrialRecord, result: Grade, by: str) -> TrialR
     if known is None or known["outcome"] != result.outcome:
         place, _ = store.grades.put(result.key, asdict(result))
     graded = result.outcome is not Outcome.NOT_GRADED
+    rules = grading.rules_key(result.cause, short=result.short)
     return replace(
         row,
         outcome=result.outcome,
@@ -55,7 +56,7 @@ def with_grade(store: Store, row: TrialRecord, result: Grade, by: str) -> TrialR
         grade_cause=result.cause,
         graded_by=by if graded else None,
         graded_in=result.sandbox if graded else None,
-        graded_under=grading.rules_key(result.cause) if graded and by == "hunklab" else None,
+        graded_under=rules if graded and by == "hunklab" else None,
         **{name: getattr(result, name) for name in ("f2p_passed", "f2p_total", "p2p_failed", "p2p_total")},
     )
 
