@@ -7,7 +7,7 @@ LATEX = TEXINPUTS=.:..: SOURCE_DATE_EPOCH=0 pdflatex -interaction=batchmode -hal
 .PHONY: pdf phase-c replies protocols token-cap grounding runs blame why
 
 pdf:
-	@command -v pdflatex >/dev/null || { echo "pdflatex is not installed: see docs/report.md."; exit 1; }
+	@command -v pdflatex >/dev/null || { echo "pdflatex is not installed: see docs/paper.md."; exit 1; }
 	@mkdir -p ../build
 	@$(LATEX)
 	@$(LATEX)
