@@ -31,8 +31,8 @@ def doctor(server, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MY_KEY", KEY)
     monkeypatch.delenv("HUNKLAB_SANDBOX", raising=False)
 
-    def doctor(**model):
-        params = {"name": "s", "tasks": "demo", "grade": False, "conditions": [{"name": "c"}]}
+    def doctor(kind="single", **model):
+        params = {"name": "s", "tasks": "demo", "grade": False, "conditions": [{"name": "c", "kind": kind}]}
         params["models"] = [{"name": "m", "base_url": server.base_url} | model]
         (tmp_path / "s.yaml").write_text(yaml.safe_dump(params))
         status = main(["doctor", *([str(tmp_path / "s.yaml")] if model else [])])
@@ -47,6 +47,7 @@ def test_a_machine_that_can_grade_is_healthy(doctor, server):
     server.routes["/api/tags"] = TAGS
     status, said = doctor()
     assert status == (1 if sandbox.unavailable() else 0)
+    assert sandbox.unavailable() or "image of their own need Docker or Podman" in said
     assert "ok git git version" in said and "GB free" in said and "no TeX" in said
     assert f"ok Ollama {server.base_url} has coder:7b" in said
 
@@ -78,6 +79,14 @@ def test_a_cache_or_a_setting_that_is_wrong_is_one_line_among_the_others(doctor,
         ({"/v1/models": Raw(401, {"error": f"bad key {KEY}"})}, {}, 1, "refuses the key in MY_KEY"),
         ({"/v1/models": Raw(401, {})}, {"api_key_env": ""}, 1, "wants a key"),
         ({}, {}, 0, "only a call can tell"),
+        ({"/v1/models": Raw(403, {})}, {}, 0, "only a call can tell"),
+        ({"/api/tags": TAGS}, {"model": "coder:7b"}, 0, "window is not checked"),
+        (
+            {"/api/tags": TAGS, "/api/show": {"parameters": "num_ctx 2048"}},
+            {"model": "coder:7b", "max_tokens": 4000},
+            1,
+            "no room",
+        ),
         ({}, {"api_key_env": "UNSET_KEY"}, 1, "$ export UNSET_KEY="),
         ({"/api/tags": TAGS}, {"model": "coder:8b"}, 1, "ollama pull coder:8b"),
         ({}, {"base_url": "demo", "model": "smollm2:360"}, 1, "'smollm2:360m'?"),
@@ -87,6 +96,13 @@ def test_a_studys_servers_and_keys_are_checked(doctor, server, routes, model, st
     server.routes |= routes
     found, said = doctor(**{"api_key_env": "MY_KEY"} | model)
     assert found == status and words in said
+
+
+def test_an_agent_needs_a_sandbox_even_with_no_grading(doctor, monkeypatch):
+    monkeypatch.setenv("HUNKLAB_SANDBOX", "podman")
+    assert doctor(model="m")[0] == 0
+    status, said = doctor("agent", model="m")
+    assert status == 1 and "FAIL conditions" in said and "without a sandbox" in said
 
 
 def test_ollama_is_not_made_to_load_a_model(doctor, server):

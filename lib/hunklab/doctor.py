@@ -79,7 +79,10 @@ def examine(params: Params | None = None) -> list[Check]:
             asked = [pool.submit(_check, tier.name, partial(_model, tier)) for tier in tiers]
         checks = [_check("git", _git), _check("cache", _cache), *_sandboxes(not params or params.grade)]
         checks += [_check("TeX", _tex, needed=False)]
-        checks += [] if params else [_check("demo", _demo, needed=False)]
+        if params:
+            checks.append(_check("conditions", partial(_conditions, params)))
+        else:
+            checks.append(_check("demo", _demo, needed=False))
         return checks + [answer.result() for answer in asked]
 
 
@@ -137,8 +140,11 @@ def _sandboxes(needed: bool) -> list[Check]:
     except (HunklabError, OSError) as error:
         return [Check("sandbox", False, str(error), needed)]
     usable = [name for name, why in found.items() if why is None and chosen in ("auto", name)]
-    if usable:
-        words = f"{usable[0]} runs the tests and the agents"
+    if usable == ["bubblewrap"]:
+        words = "bubblewrap, for Python tasks. Those with an image of their own need Docker or Podman."
+        words += "" if chosen == "auto" else " HUNKLAB_SANDBOX rules out both."
+    elif usable:
+        words = " and ".join(usable[: 2 if "bubblewrap" in usable else 1])
     elif chosen == "auto":
         words = "Patches stay not_graded, and no agent runs. Any one of these is enough:"
     else:
@@ -147,8 +153,16 @@ def _sandboxes(needed: bool) -> list[Check]:
     has_engine = any(found[name] is None for name in sandbox.ENGINES)
     for name, why in found.items():
         command = "" if has_engine or shutil.which(name) else _install(name)
-        checks.append(Check(f"  {name}", why is None, why or "works", False, command))
+        works = "answers; no container was tried" if name in sandbox.ENGINES else "runs a command"
+        checks.append(Check(f"  {name}", why is None, why or works, False, command))
     return checks
+
+
+def _conditions(params: Params) -> str:
+    """As before a run: an agent needs a sandbox even where nothing is graded, and some kinds a package."""
+    for condition in params.conditions:
+        condition.check()
+    return "each can run here"
 
 
 def _tex() -> str:
@@ -212,9 +226,11 @@ def _server(model: Model) -> str:
     endpoint.check()
     kind = endpoint.facts["server"]
     words = f"{kind} at {url}" + (f", with a window of {endpoint.window:,} tokens" if endpoint.window else "")
+    if kind == "ollama" and not endpoint.facts.get("window"):
+        words += ". Its own window is not checked: that shows only once the model is loaded."
     status, found = fetch(f"{url}/models", key=model.api_key())
-    # Anthropic lists its models under another header, and refuses a good key here.
-    if status in (401, 403) and model.api_key_env and urlsplit(url).hostname != "api.anthropic.com":
+    # Anthropic lists its models under another header. With 403, a key may still be good for calls.
+    if status == 401 and model.api_key_env and urlsplit(url).hostname != "api.anthropic.com":
         raise HunklabError(f"{url} refuses the key in {model.api_key_env} (HTTP {status}).")
     entries = found.get("data") if isinstance(found, dict) else found
     if kind == "openai-compatible":

@@ -106,7 +106,7 @@ def _ollama(model: Model, root: str, listed: list[dict[str, Any]], load: bool) -
         "quantization": details.get("quantization_level"),
         "parameters": details.get("parameter_size"),
         "thinks": "thinking" in shown["capabilities"] if shown.get("capabilities") else None,
-        "window": _ollama_window(model, root, tag, shown) if load else None,
+        "window": _ollama_window(model, root, tag, shown, load),
     }
 
 
@@ -122,11 +122,15 @@ def _sglang(model: Model, root: str, listed: list[dict[str, Any]]) -> Facts:
     }
 
 
-def _ollama_window(model: Model, root: str, tag: dict[str, Any], shown: dict[str, Any]) -> int | None:
+def _ollama_window(
+    model: Model, root: str, tag: dict[str, Any], shown: dict[str, Any], load: bool
+) -> int | None:
     if fixed := re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE):
         sizes = (shown.get("model_info") or {}).items()
         trained = [size for key, size in sizes if key.endswith(".context_length")]
         return min([int(fixed[1]), *trained[:1]])
+    if not load:
+        return None
     # The server's own setting shows only on a loaded model. A request with no prompt loads it.
     _probe(model, f"{root}/api/generate", {"model": tag["name"]}, LOAD_S)
     loaded = _probe(model, f"{root}/api/ps").get("models") or []
