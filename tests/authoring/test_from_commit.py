@@ -1,18 +1,21 @@
 """Tasks made of commits. Most are made where there is no sandbox, which spares their controls."""
 
+import asyncio
 import json
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
-from scripted import Raw, ScriptedServer
+from scripted import Raw, ScriptedServer, prompt_of
 
 import hunklab
 from hunklab import HunklabError, grading, load_tasks
 from hunklab.authoring import new_task, packages
 from hunklab.authoring.commit import read_commit
 from hunklab.cli import main
+from hunklab.edits import PROTOCOLS
 from hunklab.grading import trees
 from hunklab.grading.controls import Controls
 from hunklab.tasks import open_snapshot
@@ -67,7 +70,11 @@ def make(repo, out, monkeypatch):
 
 
 def test_a_commit_becomes_a_task_that_passes_its_controls(sandbox, repo, out, tmp_path, capsys):
-    offline = "\n\ndef test_online():\n    raise OSError('no network')\n"
+    # The name of a test that is left out begins that of one that counts.
+    offline = (
+        "\n\ndef test_t():\n    raise OSError('no network')\n\nimport pytest\n\n"
+        "@pytest.mark.parametrize('sum', ['1 - 1'])\ndef test_sum(sum):\n    raise OSError('no - network')\n"
+    )
     fix = commit(repo, FIX | {"tests/test_calc.py": NEW_TEST + offline})
     (tmp_path / "none.txt").write_text("# only pytest\n")
     command = ["task", repo, "HEAD", "--output", out, "--id", "t", "--requirements", tmp_path / "none.txt"]
@@ -76,9 +83,42 @@ def test_a_commit_becomes_a_task_that_passes_its_controls(sandbox, repo, out, tm
     assert "passes both controls" in said and "may give the fix away" in said
     result = json.loads((out / "t/controls.json").read_text())
     assert (result["passed"], result["fail_to_pass"], result["pass_to_pass"]) == (True, 1, 1)
-    assert (result["fix_commit"], result["left_out"]) == (fix, ["tests/test_calc.py::test_online"])
+    left_out = [f"tests/test_calc.py::test_{name}" for name in ("sum[1 - 1]", "t")]
+    assert (result["fix_commit"], result["left_out"]) == (fix, left_out)
     (task,) = load_tasks(out)
     assert grading.grade(task, open_snapshot(task), task.patch).outcome == "resolved"
+
+
+def test_a_study_on_the_folder_shows_nothing_of_the_future_and_blames_no_changelog(
+    sandbox, repo, out, make, tmp_path
+):
+    commit(repo, {"CHANGES.rst": "Version 1\n"})
+    fix = commit(repo, FIX | {"CHANGES.rst": "Version 1\nMultiplies\n"})
+    commit(repo, {"calc.py": FIXED + "# a later thought\n", "tests/test_calc.py": NEW_TEST + "# more\n"})
+    (tmp_path / "issue.md").write_text("double(5) in calc.py is 7")
+    # The second task's base, in the same store, holds the first one's fix and tests.
+    make(fix, id="first", issue_file=tmp_path / "issue.md"), make(id="second")
+    look = "```bash\ngit log --all -p; grep -r '' . --exclude-dir=.git; cat '%s'\n```" % (
+        out / "first/fix.patch"
+    )
+    wrong = PROTOCOLS["udiff"].example("calc.py", BUGGY, BUGGY.replace("+ 2", "+ n + n - 2"))
+    replies = {"single": iter([wrong]), "agent": iter([look, "Done."])}
+    with ScriptedServer(lambda request: next(replies[kind])) as server:
+        params = {"name": "s", "tasks": {"source": str(out), "ids": ["first"]}}
+        params["models"] = [{"name": "m", "base_url": server.base_url}]
+        params["conditions"] = [{"name": kind, "kind": kind} for kind in replies]
+        for kind in replies:
+            asyncio.run(hunklab.open_cell(params, "m", kind, tmp_path / "study").run())
+    heard = "\n".join(map(prompt_of, server.requests))
+    assert "def test_two" in heard and not re.search(r"n \* 2|test_five|Multipl|later thought", heard)
+    row = hunklab.load(tmp_path / "study").set_index("condition").loc["single"]
+    assert (row.outcome, row.reason, row.blame) == ("unresolved", "not_fixed", "model")
+
+
+def test_prose_that_the_tests_read_stays_in_the_fix(sandbox, repo, out):
+    commit(repo, FIX | {"prompt.md": "Multiply"})
+    new = hunklab.task_from_commit(repo, "HEAD", out, test_command="test -e prompt.md", requirements=[])
+    assert new.cause is None and "+Multiply" in load_tasks(out)[0].patch
 
 
 def test_a_task_that_fails_its_controls_is_added_only_on_request(sandbox, repo, out):
@@ -139,8 +179,8 @@ def test_base_fix_and_tests_add_up_to_the_commit(repo, out, make):
 def test_a_merge_or_a_base_stands_for_several_commits(repo, out, make):
     start = git(repo, "rev-parse", "HEAD")
     git(repo, "checkout", "-qb", "fix")
-    commit(repo, {"calc.py": FIXED})
-    tip = commit(repo, {"tests/test_calc.py": NEW_TEST})
+    commit(repo, {"calc.py": FIXED}, "double(5) is 7")
+    tip = commit(repo, {"tests/test_calc.py": NEW_TEST}, "Add a test")
     git(repo, "checkout", "-q", "-")
     other = commit(repo, {"notes": "x"})
     git(repo, "merge", "-q", "--no-edit", "fix")
@@ -148,6 +188,8 @@ def test_a_merge_or_a_base_stands_for_several_commits(repo, out, make):
     merged, ranged = load_tasks(out)
     assert (merged.base_commit, ranged.base_commit) == (other, start)
     assert merged.patch == ranged.patch and merged.hidden_tests == ranged.hidden_tests
+    assert ranged.problem_statement == "double(5) is 7\n\nAdd a test"
+    assert merged.problem_statement.startswith(f"{ranged.problem_statement}\n\nMerge")
     with pytest.raises(HunklabError, match="not an ancestor"):
         make(tip, base=other, id="x")
 
@@ -159,6 +201,14 @@ def test_a_shallow_clone_gives_the_history_that_it_has(repo, out, make, tmp_path
     assert git(load_tasks(out)[0].local_repo, "rev-list", "--all") == base
     with pytest.raises(HunklabError, match="no parent.*shallow"):
         make(base, clone=tmp_path / 'a: "clone"')
+
+
+def test_a_shallow_clone_takes_no_history_from_an_earlier_task(repo, out, make, tmp_path):
+    base, _ = commit(repo, {"notes": "x"}), commit(repo, FIX)
+    make()
+    git(tmp_path, "clone", "-q", "--depth=2", repo.as_uri(), repo.name)
+    make(clone=tmp_path / repo.name, id="again")
+    assert git(load_tasks(out)[0].local_repo, "rev-list", base) == git(repo, "rev-list", base)
 
 
 def test_old_files_that_a_partial_clone_lacks_are_not_needed(repo, out, make):
@@ -198,7 +248,7 @@ def test_the_issue_and_the_tests_can_be_named(repo, out, make, tmp_path):
     new = make(issue_file=tmp_path / "issue.md", tests=["./checks/"], test_command="sh checks/five.sh")
     (task,) = load_tasks(out)
     assert (task.problem_statement, list(task.hidden_tests)) == ("double(5)\nis 7", ["checks/five.sh"])
-    assert "give the fix away" not in str(new)
+    assert "give the fix away" not in str(new) and "Taken as tests: checks/five.sh" in str(new)
 
 
 def test_changed_data_runs_the_nearest_tests(repo):
@@ -223,10 +273,12 @@ def test_adding_to_a_folder_changes_nothing_in_it(repo, out, make, listing, end)
     for name, text in {"calc/a.py": "", "t.py": "", "tasks.yaml": listing.rstrip() + end}.items():
         (out / name).write_text(text)
     (mine,) = load_tasks(out)
+    (out / "tasks.yaml").chmod(0o600)
     commit(repo, FIX)
     make(id="3.10")
     kept, added = load_tasks(out)
     assert kept == mine and "# keep me" in (out / "tasks.yaml").read_text()
+    assert (out / "tasks.yaml").stat().st_mode & 0o777 == 0o600
     assert (added.instance_id, added.check_command) == ("3.10", "")
     for taken in ("mine", "3.10", "calc"):
         with pytest.raises(HunklabError, match="already"):
@@ -239,6 +291,8 @@ def test_a_listing_or_a_repository_that_cannot_be_added_to_is_left_alone(repo, o
     (out / "tasks.yaml").write_text("tasks: [{id: a}]\n")
     with pytest.raises(HunklabError, match="as it is laid out"):
         make()
+    with pytest.raises(HunklabError, match="is a file"):
+        hunklab.task_from_commit(repo, "HEAD", out / "tasks.yaml", requirements=[])
     (out / "tasks.yaml").unlink()
     (out / f"{repo.name}.git").mkdir()
     with pytest.raises(HunklabError, match="in the way"):
@@ -299,9 +353,13 @@ def test_packages_are_pinned_to_the_past(choice, request, repo, out, make, index
         monkeypatch.setattr("hunklab.sandbox.no_bubblewrap", lambda: "There is none here.")
     else:
         request.getfixturevalue("sandbox")
-    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-06-01T00:00:00Z")
-    commit(repo, FIX | {"setup.cfg": "[metadata]\nname = calc\n[options]\ntests_require = plugin"})
-    make(requirements=None)
+    # Another branch released the fix before it came to this one.
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "2020-06-01T00:00:00Z")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2022-06-01T00:00:00Z")
+    name = "[metadata]\nname = calc\n" if choice == "bubblewrap" else ""  # else the clone's folder says it
+    commit(repo, FIX | {"setup.cfg": f"{name}[options]\ntests_require = plugin"})
+    git(repo, "clone", "-q", ".", clone := repo / ("other" if name else "calc"))
+    make(requirements=None, clone=clone)
     # The plugin is as new as this Python needs, and the project is from before its fix.
     assert load_tasks(out)[0].requirements == ("calc==1", "plugin==2", "pytest==1")
     with pytest.raises(HunklabError, match="(?s)absent.*--requirements"):

@@ -15,16 +15,32 @@ from hunklab.tasks.snapshot import Snapshot, diff, file_of
 
 MOST_FILES = 2_000
 _TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests|unittest_[^/]*)\.py$")
+_PROSE = re.compile(
+    r"^(docs?|\.github)/|\.(md|rst|adoc)$"
+    r"|(^|/)(change(s|log)|news|history|release[-_]?notes|readme|authors|contributors|thanks)(\.txt)?$",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
 class Commit:
     base: Snapshot
     fixed: Snapshot
-    message: str
+    message: str  # of all the commits that it stands for
     date: datetime
+    begun: datetime  # the first of them was written, and another branch may have released it since
     tests: Changes
-    patch: str
+    fix: Changes
+
+    @property
+    def prose(self) -> list[str]:
+        """In a gold patch, a changelog would count as lines that each prompt had to show."""
+        found = list(filter(_PROSE.search, self.fix))
+        return found if len(found) < len(self.fix) else []
+
+    def patch(self, without: Sequence[str] = ()) -> bytes:
+        changes = {path: file for path, file in self.fix.items() if path not in without}
+        return diff(self.base, changes).encode("utf-8", "surrogateescape")
 
     @property
     def hidden_tests(self) -> dict[str, bytes]:
@@ -59,10 +75,7 @@ def read_commit(repo: Path, commit: str, base: str | None = None, tests: Sequenc
     short = fixed.commit[:12]
     if len(fixed.commit) != 40:
         raise HunklabError(f"{repo} names its commits by SHA-256, and a task needs SHA-1.")
-    options = ("-n1", "--encoding=UTF-8", "--format=%ct %P%n%B")
-    said = fixed.git("rev-list", *options, fixed.commit, "--").decode(errors="replace")
-    _, head, message = said.split("\n", 2)
-    seconds, *parents = head.split()
+    parents = fixed.git.text("rev-list", "-n1", "--parents", fixed.commit, "--").split()[1:]
     if not base and not parents:
         raise HunklabError(
             f"{short} has no parent in {repo}, so there is no code with the bug. "
@@ -93,8 +106,7 @@ def read_commit(repo: Path, commit: str, base: str | None = None, tests: Sequenc
             f"{short} changes only tests ({listed}), so it holds no fix. If the fix came earlier, give the "
             "commit before it as --base. If some of these files are code, name the tests with --tests."
         )
-    date = datetime.fromtimestamp(int(seconds), UTC)
-    found = Commit(before, fixed, message.strip(), date, of_tests, diff(before, of_fix))
+    found = Commit(before, fixed, *_log(before, fixed), of_tests, of_fix)
     if not found.hidden_tests:
         raise HunklabError(
             f"{short} adds or changes no test ({listed}), so nothing would tell a fix from none. If its "
@@ -102,6 +114,15 @@ def read_commit(repo: Path, commit: str, base: str | None = None, tests: Sequenc
             "files are tests, name them with --tests."
         )
     return found
+
+
+def _log(base: Snapshot, fixed: Snapshot) -> tuple[str, datetime, datetime]:
+    """The messages since the base, oldest first, the last commit's time, and the earliest time."""
+    options = ("--topo-order", "--reverse", "--encoding=UTF-8", "--format=%x00%at %ct%x00%B%x00")
+    said = fixed.git("rev-list", *options, fixed.commit, f"^{base.commit}", "--")
+    parts = said.decode(errors="replace").split("\0")
+    times = [datetime.fromtimestamp(int(seconds), UTC) for seconds in " ".join(parts[1::3]).split()]
+    return "\n\n".join(map(str.strip, parts[2::3])).strip(), times[-1], min(times)
 
 
 def _is_test(path: str, fixed: Snapshot) -> bool:

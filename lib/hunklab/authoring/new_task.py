@@ -18,10 +18,23 @@ from hunklab.files import MAX_YAML_BYTES, StrPath, read_text
 from hunklab.grading.controls import run_controls
 from hunklab.reasons import Outcome
 from hunklab.tasks.folder import read_folder, repo_name
+from hunklab.text import shorten
 
 _ID = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII)
-_FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+::.+?)(?: - .*)?$", re.M)  # in pytest's summary
+# In pytest's summary.
+_FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+::[^\s\[]+(?:\[.*?\])?)(?: - .*)?$", re.M)
 MOST_LEFT_OUT = 200
+# A plugin, since --deselect test_a would also leave out test_ab.
+_PLUGIN = "hunklab_left_out"
+_LEAVE_OUT = """\
+# These fail with the fix too.
+LEFT_OUT = [
+{}]
+
+
+def pytest_collection_modifyitems(config, items):
+    items[:] = [item for item in items if config.cwd_relative_nodeid(item.nodeid) not in LEFT_OUT]
+"""
 _FROM_MESSAGE = "The issue is the commit's message, which may give the fix away. Read it, and rewrite it"
 
 
@@ -62,7 +75,7 @@ def task_from_commit(
     tests, also = ([value] if isinstance(value, str) else value for value in (tests, also))
     clone, folder = Path(repo).expanduser().resolve(), Path(output).expanduser().absolute()
     found = read_commit(clone, commit, base, tests)
-    plain = re.sub(r"[^\w.-]+", "-", repo_name(clone), flags=re.ASCII).strip("_.-")[:60] or "task"
+    plain = re.sub(r"[^\w.-]+", "-", repo_name(clone), flags=re.ASCII)[:60].strip("_.-") or "task"
     name = f"{plain}-{found.fixed.commit[:8]}" if id is None else id
     if not _ID.fullmatch(name) or name.lower().endswith((".git", ".yaml", ".yml")):
         raise HunklabError(f"The id {name!r} names a folder: use up to 100 letters, digits, `_`, `-` or `.`.")
@@ -87,31 +100,43 @@ def task_from_commit(
         wanted = [*([requirements] if isinstance(requirements, str) else requirements or ()), *also]
     else:
         project, declared = packages.requirements_of(found)
-        wanted = pins.pinned([*declared, *also, "pytest"], found, project)
+        wanted = pins.pinned([*declared, *also, "pytest"], found, project or plain)
     if wanted:
         entry["requirements"] = wanted
     files = {f"tests/{path}": data for path, data in found.hidden_tests.items()}
     files["issue.md"] = f"{issue}\n".encode()
-    files["fix.patch"] = found.patch.encode("utf-8", "surrogateescape")
+    files["fix.patch"] = found.patch(without=found.prose)
 
     result, log = _controls(found, entry, files)
-    if not test_command and str(result["cause"]).startswith("gold_fails"):
-        # As in SWE-bench, tests that fail with the fix too do not count, such as those that need a network.
-        failing = sorted(set(_FAILED.findall(log)))
-        if 0 < len(failing) <= MOST_LEFT_OUT:
-            options = shlex.join(f"--deselect={test}" for test in failing)
-            fewer = entry | {"test_command": f"{entry['test_command']} {options}"}
-            if (again := _controls(found, fewer, files)[0])["passed"]:
-                entry, result, log = fewer, again | {"left_out": failing}, ""
+    if found.prose and _gold_fails(result):  # the tests may read it
+        whole = files | {"fix.patch": found.patch()}
+        again, its_log = _controls(found, entry, whole)
+        if again["passed"] or _failing(its_log) != _failing(log):
+            files, result, log = whole, again, its_log
+    # As in SWE-bench, tests that fail with the fix too do not count, such as those that need a network.
+    if not test_command and _gold_fails(result) and 0 < len(failing := _failing(log)) <= MOST_LEFT_OUT:
+        plugin = _LEAVE_OUT.format("".join(f"    {test!r},\n" for test in failing))
+        more = files | {f"tests/{_PLUGIN}.py": plugin.encode()}
+        fewer = entry | {"test_command": f"{entry['test_command']} -p {_PLUGIN}"}
+        if (again := _controls(found, fewer, more)[0])["passed"]:
+            entry, files, result, log = fewer, more, again | {"left_out": failing}, ""
 
     added = keep or result["passed"] or result["passed"] is None
-    notes = _notes(result, added)
+    notes = [f"Taken as tests: {shorten(', '.join(found.tests), 300)}", *_notes(result, added)]
     if added:
         made_of = {"hunklab": __version__, "fix_commit": found.fixed.commit, "date": found.date.isoformat()}
         files["controls.json"] = (json.dumps(made_of | result, indent=2) + "\n").encode()
         writing.add(folder, entry, files, found.base)
         notes += [] if issue_file else [f"{_FROM_MESSAGE} if so: {folder / name / 'issue.md'}"]
     return NewTask(name, folder, added, result["cause"], log, tuple(notes))
+
+
+def _gold_fails(result: dict[str, Any]) -> bool:
+    return str(result["cause"]).startswith("gold_fails")
+
+
+def _failing(log: str) -> list[str]:
+    return sorted(set(_FAILED.findall(log)))
 
 
 def _is_python(commit: Commit) -> bool:

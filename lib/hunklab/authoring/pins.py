@@ -27,8 +27,8 @@ def pinned(wanted: Sequence[str], commit: Commit, project: str) -> list[str]:
     """These packages and all that they bring, each with its version."""
     until = max(commit.date, EARLIEST)
     options = ["--dry-run", "--no-config", "--color", "never", "--exclude-newer", until.isoformat()]
-    if project:  # a plugin may bring the project itself, and a later release holds the fix
-        options += ["--exclude-newer-package", f"{project}={commit.date.isoformat()}"]
+    # A plugin may bring the project itself, and an agent could read the fix in a later release.
+    options += ["--exclude-newer-package", f"{project}={commit.begun.isoformat()}"]
     done = _uv_install(options, "\n".join(wanted), commit)
     if done.exit_code:
         raise HunklabError(

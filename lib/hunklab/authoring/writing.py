@@ -31,6 +31,8 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
 
 def listing_with(folder: Path, entry: dict[str, Any]) -> str:
     """The text of the folder's listing with one more task. Refuses a task that would replace anything."""
+    if folder.is_file():
+        raise HunklabError(f"{folder} is a file. Give the task folder as --output.")
     file, name = listing_in(folder), entry["id"]
     text = read_text(file) if file.exists() else ""
     old = (read_yaml(file) if text else None) or {}
@@ -71,8 +73,11 @@ def add(folder: Path, entry: dict[str, Any], files: dict[str, bytes], base: Snap
         own.mkdir()
         try:
             write_files(own, files)
-            (own / "tasks.part").write_text(text, "utf-8")
-            (own / "tasks.part").replace(listing_in(folder).resolve())
+            part, listing = own / "tasks.part", listing_in(folder).resolve()
+            part.write_text(text, "utf-8")
+            if listing.exists():
+                shutil.copymode(listing, part)
+            part.replace(listing)
         except BaseException:
             shutil.rmtree(own)
             raise
@@ -85,9 +90,10 @@ def _copy_history(base: Snapshot, store: Path) -> None:
     git = Git.own(store, store)
     (store / "config").write_text("[core]\n\tbare = true\n")
     have = git.text("for-each-ref", "--format=^%(objectname)")
-    # Where a shallow clone's history ends, so must ours.
+    # Where a shallow clone's history ends, so must ours, unless an earlier task brought more of it.
     with suppress(FileNotFoundError):
         cut = set((Path(base.objects_folder).parent / "shallow").read_text().split())
+        cut -= set(git.text("rev-list", "--all").split())
         if ends := cut.intersection(base.git.text("rev-list", base.commit, "--").split()):
             with (store / "shallow").open("a") as shallow:
                 shallow.writelines(f"{commit}\n" for commit in sorted(ends))
