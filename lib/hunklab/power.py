@@ -61,6 +61,10 @@ def gap_shown(tasks: int, split: float = USUAL_SPLIT, tests: int = 1) -> float |
     return tenths / 1000 if tenths <= 1000 else None
 
 
+def assumption(split: float) -> str:
+    return f"two cells differ on {round(100 * split, 1):g}% of the tasks, or on as many as a larger gap takes"
+
+
 def sentence(tasks: int, split: float = USUAL_SPLIT, tests: int = 1) -> str:
     gap, (five, ten) = gap_shown(tasks, split, tests), (tasks_needed(g, split, tests) for g in (0.05, 0.1))
     found = f"a true gap of {100 * gap:g} points is shown 4 times in 5" if gap else "no gap can be shown"

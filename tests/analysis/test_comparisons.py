@@ -1,5 +1,7 @@
+import pandas as pd
 import pytest
 from analysis.study_records import trial, trials, write
+from matplotlib.figure import Figure
 
 import hunklab
 from hunklab.analysis.comparisons import compare, differences
@@ -23,7 +25,10 @@ def test_a_clear_gap_has_a_winner(tmp_path):
     assert (test.first_better, test.second_better, test.gap, test.smallest_gap) == (8, 0, 0.8, 0.7)
     assert (test.p, test.p_holm) == pytest.approx((2 / 256, 4 / 256))
     assert test.verdict == "a is ahead"
-    assert "a resolves more often than b, by 80.0 points [20.4, 97.5]" in conclusions([test], "conditions")[0]
+    assert (
+        "a resolves a task more often than b, by 80.0 points [20.4, 97.5]"
+        in conclusions([test], "conditions")[0]
+    )
 
 
 def test_holm_takes_away_a_marginal_winner(tmp_path):
@@ -107,7 +112,8 @@ def test_a_gap_that_all_pairs_lose_is_shown_by_a_plan(tmp_path):
     row = every.tables["differences"].rows[0]
     assert (row["A"], row["B"], str(row["Gap"]), row["Verdict"]) == ("b", "a", "35.0*", "not shown to differ")
     assert (
-        row["From"].value > 0 and "clear of 0 by itself" in every.table_files("differences")["csv"].decode()
+        row["From"].value > 0
+        and "after Holm's correction" in every.table_files("differences")["csv"].decode()
     )
 
     write(tmp_path, grid(GRID), params={"grade": True, "comparisons": [["b", "a"]]})
@@ -141,8 +147,8 @@ def test_small_steady_gains_say_why_their_interval_holds_zero(tmp_path):
     ]
     test = resolved_test(tmp_path, rows)
     assert test.winner == "a" and test.interval[0] < 0 < test.gap
-    assert "too few to rule out" in conclusions([test], "conditions")[0]
-    assert "too few to rule out" in hunklab.tables.condition_tests(hunklab.load(tmp_path)).notices[0]
+    assert "on these tasks only" in conclusions([test], "conditions")[0]
+    assert "on these tasks only" in hunklab.tables.condition_tests(hunklab.load(tmp_path)).notices[0]
 
 
 @pytest.mark.parametrize("others", [{}, {"mc": 2, "md": 3}, {"mc": 20, "md": 20, "na": 0, "nb": 20}])
@@ -153,3 +159,28 @@ def test_the_smallest_gap_is_the_first_that_holm_lets_through(tmp_path, others):
 
     least = round(20 * gap_of(0).smallest_gap)
     assert gap_of(least).winner == "b" and not gap_of(least - 1).winner
+
+
+def test_each_sentence_names_its_measure(tmp_path):
+    said = Report(write(tmp_path / "a", grid({"ma": 2, "mb": 4}))).sentences
+    assert "b is not shown to resolve a task more or less often than a: the gap is 10.0 points" in said[1]
+    assert "is not shown to land a patch" in said[2]
+    rows = trials(["unresolved"] * 12, condition="a") + trials(["no_change"] * 12, condition="b")
+    said = Report(write(tmp_path / "b", rows)).sentences
+    assert "no winner between conditions in the tasks that they resolve" in said[0]
+
+
+def test_latex_counts_the_wins_where_the_pairs_are_too_many_to_read(tmp_path):
+    report = Report(write(tmp_path, grid({f"{m}a": 0 for m in "mnopqr"} | {"sa": 20, "ta": 19})))
+    table, files = report.tables["model_tests"], report.table_files("model_tests")
+    counts = [[row[f"Resolved: {name}"] for name in ("ahead", "behind", "of")] for row in table.digest.rows]
+    assert counts == [[0, 2, 7]] * 6 + [[6, 0, 7]] * 2
+    assert b"Verdict" not in files["tex"] and files["csv"].count(b"\n") == 1 + 56
+    assert report.numbers["caption-model_tests"].startswith("How many other models")
+    assert "Verdict" in table.select("all").latex()
+
+
+def test_a_named_pair_is_drawn_where_no_pair_is_by_default(tmp_path):
+    both = pd.concat(hunklab.load(write(tmp_path / m, grid({m + "a": n}))) for m, n in (("m", 2), ("n", 9)))
+    ax = hunklab.figures.differences(both, Figure().subplots(), baseline="m")
+    assert "+35.0" in [text.get_text() for text in ax.texts]

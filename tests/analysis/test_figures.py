@@ -139,3 +139,11 @@ def test_panels_are_for_a_figure_of_its_own(frame):
     for call in (lambda: figures.factors(frame, factor="cap"), lambda: figures.curve_cost(frame, model="z")):
         with pytest.raises(HunklabError, match="Choose one of"):
             call()
+
+
+def test_a_style_with_white_spines_hides_no_line(frame):
+    with mpl.style.context("ggplot"):
+        for draw in (figures.differences, figures.power, figures.cost):
+            ax = draw(frame, Figure().subplots())
+            lines = [*ax.lines, *ax.get_legend().legend_handles]
+            assert not any(mpl.colors.same_color(line.get_color(), "white") for line in lines)

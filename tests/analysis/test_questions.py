@@ -29,10 +29,12 @@ def test_power_takes_the_split_from_the_study_once_enough_tasks_differ(tmp_path)
     rows = trials([W] * 20 + [L] * 30, condition="a") + trials([L] * 5 + [W] * 25 + [L] * 20, condition="b")
     frame = hunklab.load(write(tmp_path, rows))
     table = tables.power(frame, gaps=[0.1], tests=1)
-    assert "differ on 30% of the tasks (as seen here)" in table.caption
+    assert "30% of the tasks, or on as many as a larger gap takes (as seen here)" in table.caption
     assert table.rows[0]["Power % with 50 tasks"].value == pytest.approx(100 * power(50, 0.1, 0.3))
     assert table.rows[0]["Tasks for 80%"] == hunklab.tasks_needed(0.1, 0.3)
-    assert "20% of the tasks (assumed)" in tables.power(frame[frame.instance_id < "t2"]).caption
+    few = tables.power(frame[frame.instance_id < "t2"]).caption
+    assert "20% of the tasks" in few and "(assumed)" in few
+    assert "as noisy as the repeats" in tables.power(pd.concat([frame, frame.assign(repeat=1)])).caption
 
 
 def test_a_cost_that_is_not_known_is_never_nothing(tmp_path):
@@ -55,6 +57,8 @@ def test_a_cost_that_is_not_known_is_never_nothing(tmp_path):
         "The least known cost for a resolved task is 2.00: m under priced, at 25%.",
         "The cost is not known for 2 of 5 cells.",
     ]
+    assert str(tables.tokens(frame).rows[3]["Cost per resolved"]) == "≥3.00"
+    assert Report(tmp_path).numbers["m|crashed|cost"] == "≥3.00"
     assert not tables.cost(frame[frame.condition == "unpriced"]).rows
 
 
@@ -85,9 +89,17 @@ def test_scores_by_repository_and_difficulty(study):
     ]
 
 
+def test_a_repository_that_could_not_be_graded_has_no_score(tmp_path):
+    fates = {"o/a": [W, "not_graded"], "o/b": ["no_change", "timeout"], "o/c": ["not_graded", "no_change"]}
+    rows = [trial(f, f"{repo}{n}", repo=repo) for repo, each in fates.items() for n, f in enumerate(each)]
+    scores = [row["Resolved"] for row in tables.repositories(hunklab.load(write(tmp_path, rows))).rows]
+    assert [score and score.count for score in scores] == [1, 0, None]
+
+
 def test_tasks_that_nobody_solves_are_told_from_those_never_tested(study):
     found = [(row["Task"], row["Errors, ungraded"]) for row in tables.unsolved(hunklab.load(study)).rows]
     assert found == [("t0", 0), ("t2", 0), ("t4", 2)]
+    assert Report(study).answers["tasks"][0].startswith("Of the 6 tasks, 3 were never resolved, and 1 was")
     assert "1 had only errors" in Report(study).answers["tasks"][1]
 
 
@@ -146,8 +158,10 @@ def test_two_folders_are_paired_by_task(tmp_path, capsys):
     assert list(tables.changed_tasks(both).rows[0].values())[2:] == ["t0", "resolved", "model: not_fixed"]
     assert Report([old, new]).tables["changes"].rows == table.rows
     assert [text.get_text() for text in figures.changes(both).texts] == ["m", "+75.0"]
+    named = both.assign(study=["may"] * 24 + ["june"] * 13)
+    assert "june less may" in figures.changes(named).get_xlabel()
     assert cli.main(["changes", str(new), str(old)]) == 0
-    assert "gained 1 tasks and lost 10: -75.0 points" in capsys.readouterr().out
+    assert "moved by -75.0 points" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

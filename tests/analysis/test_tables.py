@@ -11,8 +11,6 @@ from analysis.study_records import trial, trials, write
 import hunklab
 from hunklab import HunklabError, tables
 from hunklab.analysis.study import Results
-from hunklab.records.record import Pin
-from hunklab.records.store import Store
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="TeX is absent")
 
@@ -55,7 +53,16 @@ def test_tables_fit_a_column_too(tmp_path, preamble):
 
 def test_the_main_tables_of_a_large_study_are_one_piece(tmp_path):
     found = every_table(full(tmp_path, MODELS, 3).assign(condition=lambda frame: frame.condition.str[-14:]))
-    for name in ("outcomes", "blame", "reasons", "funnel", "tokens", "parser"):
+    for name in (
+        "outcomes",
+        "blame",
+        "reasons",
+        "funnel",
+        "tokens",
+        "parser",
+        "model_tests",
+        "condition_tests",
+    ):
         assert found[name].latex().count(r"\toprule") == 1, name
 
 
@@ -109,15 +116,16 @@ def test_an_ungraded_study_beside_a_graded_one_has_no_score(tmp_path):
 
 
 def test_every_export_has_the_notices(tmp_path):
-    rows = [
-        trial("resolved", task, grounding=("default", "head")[task % 2], identity="i") for task in range(3)
-    ]
-    rows += trials(["resolved"] * 2, condition="gold", grounding="oracle", identity="i")
-    Store(write(tmp_path, rows)).add_pin(Pin(model="m", identity="i", facts={"server": "scripted"}))
-    mine = hunklab.load(tmp_path).query("instance_id != 't2'").assign(model="Mine", notice="A pilot.")
+    rows = [trial("resolved", task, grounding=("default", "head")[task % 2]) for task in range(3)]
+    rows += trials(["resolved"] * 2, condition="gold", grounding="oracle")
+    mine = (
+        hunklab.load(write(tmp_path, rows))
+        .query("instance_id != 't2'")
+        .assign(model="Mine", notice="A pilot.")
+    )
     table = tables.outcomes(pd.read_parquet(io.BytesIO(mine.to_parquet())), ["Resolved"])
     for export in (table.latex(), table.csv(), table.frame()["Note"][0], table._repr_html_(), repr(table)):
-        for words in ("no real model: Mine", "Unfinished: 1 of 6", "1 of 3 tasks", "gold (oracle)", "Mixed"):
+        for words in ("Unfinished: 1 of 6", "1 of 3 tasks", "gold (oracle)", "Mixed"):
             assert words in export
         assert "A pilot." in export
 
@@ -158,3 +166,11 @@ def test_names_stay_text_in_a_notebook(frame):
 def test_bad_input_is_named(frame, call, message):
     with pytest.raises(HunklabError, match=message):
         call(frame)
+
+
+def test_rates_on_other_tasks_and_rows_that_count_twice_say_so(tmp_path):
+    old = hunklab.load(write(tmp_path / "old", trials(["resolved"] * 3), name="old"))
+    new = hunklab.load(write(tmp_path / "new", trials(["resolved"] * 5)[2:], name="new"))
+    assert tables.cost(old).notices == []
+    assert "as few as 3 of the 5" in tables.models(pd.concat([old, new])).notices[0]
+    assert "counts 6 trials of old, which has 3" in tables.models(pd.concat([old, old])).notices[0]

@@ -88,6 +88,17 @@ def test_a_dry_run_says_what_the_tasks_can_show(read, tmp_path):
     assert "With 3 tasks and 1 test, no gap can be shown" in describe(read())
 
 
+def test_a_dry_run_gives_the_power_of_tasks_that_it_cannot_load(read, monkeypatch):
+    def fail(params):
+        raise HunklabError("The Hub gave no data set")
+
+    monkeypatch.setattr(type(read()), "load_tasks", fail)
+    assert "With 300 tasks and 1 test" in describe(read("first: 3", "first: 300"))
+    assert "With 2 tasks" in describe(read("first: 3}", "ids: [a, b, c]}\nleave_out: [b]"))
+    with pytest.raises(HunklabError, match="no data set"):
+        describe(read(", first: 3", ""))
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -27,6 +27,7 @@ class Comparison:
     gap: float  # first less second, in the mean over tasks
     interval: tuple[float, float] | None  # of this gap alone, with no correction; None where it is invalid
     split: float  # the mean square of the tasks' gaps: with one trial each, the share on which the two differ
+    repeated: bool  # some task has several trials on a side
     finest: tuple[float, ...]  # the least gaps that one task, two tasks and so on could make
     p: float | None  # None where the comparison is invalid
     p_decided: float  # p without the tasks that hold an error or an ungraded trial; 1 if the sign turns
@@ -194,6 +195,7 @@ def _compared(results: Results, pair: Pair, measure: str) -> Comparison | None:
         gap=float(gaps.mean()),
         interval=paired_interval(gaps) if valid else None,
         split=float(np.mean(gaps**2)),
+        repeated=grid > 1,
         finest=tuple((np.sort(1 / np.lcm(first.trials, second.trials))[:64].cumsum() / len(gaps)).tolist()),
         p=paired_test(steps) if valid else None,
         p_decided=p_among(decided),

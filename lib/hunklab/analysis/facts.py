@@ -118,7 +118,6 @@ def _model(settings: Mapping[str, Any]) -> dict[str, Any]:
         {
             # Where the server gives no digest, the key of what it did say about the model.
             "digest": "+".join(_digests(said)) or (identity and f"identity {identity[:SHORT_KEY]}"),
-            "server": said.get("server"),
             "max_tokens": settings.get("max_tokens"),
             "changed": settings.get("changed"),
             "tiers": len(settings.get("tiers") or ()),

@@ -132,8 +132,6 @@ class Results:
         trials = self.trials
         if spoiled := distinct((problem.model for problem in self.problems), ""):
             yield f"Invalid comparison: a mechanism check failed for {spoiled}."
-        if scripted := [model for model in self.models if self.setting(model, "server") == "scripted"]:
-            yield f"Scripted replies, and no real model: {', '.join(scripted)}."
         for source, study in self.sources.items():
             if source.missing:
                 yield f"Unfinished: {source.missing} of {source.planned} trials of {study} have not run."
@@ -143,6 +141,11 @@ class Results:
                 gone = source.tasks - tasks.nunique()
                 of_tasks = f"{gone} of {source.tasks} tasks and " * (gone > 0)
                 yield f"Leaves out {of_tasks}{whole - len(tasks)} of {whole} trials of {study}."
+            elif len(tasks) > whole:
+                yield f"Repeated rows: counts {len(tasks)} trials of {study}, which has {whole}."
+        fewest = min((cell["task"].nunique() for cell in self.cells.values()), default=0)
+        if fewest < (every := trials["task"].nunique()):
+            yield f"Unequal tasks: a cell has as few as {fewest} of the {every}. Only gaps are paired."
         if self.oracles:
             yield f"Includes trials that were shown the gold locations: {', '.join(self.oracles.values())}."
         if mixed := distinct((name[1] for name, c in self.cells.items() if c["grounding"].nunique() > 1), ""):

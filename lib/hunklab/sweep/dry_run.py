@@ -12,7 +12,6 @@ from hunklab.records.task import Task
 from hunklab.sweep.factors import varied
 from hunklab.sweep.params import Params
 from hunklab.sweep.pinned import INSTRUCTION_CHARS, PinnedModel
-from hunklab.tasks.sources import HUB_ID
 
 USUAL_ISSUE_CHARS = 1_700
 
@@ -65,7 +64,7 @@ def _power(params: Params, tasks: list[Task]) -> str:
         pairs = max(len(list(all_pairs(params.cells, axis))) for axis in AXES)
         tests = pairs * (1 + params.grade)  # on resolved, and on whether a patch lands
         hint = " Name a `baseline` to need fewer tests than all pairs do." * (tests > 1)
-    assumed = f"This assumes that two cells differ on {power.USUAL_SPLIT:.0%} of the tasks"
+    assumed = f"This assumes that {power.assumption(power.USUAL_SPLIT)}"
     repeats = ", and gives repeats no credit" * (params.repeats > 1)
     return f"{power.sentence(count, tests=max(tests, 1))}\n{assumed}{repeats}.{hint}"
 
@@ -77,10 +76,11 @@ def _tasks(params: Params) -> tuple[list[Task], str]:
         return params.load_tasks(), ""
     except HunklabError as error:
         count = chosen.first or chosen.sample or len(chosen.ids or ())
-        if not (count and HUB_ID.fullmatch(chosen.source) and "The Hub gave no data set" in str(error)):
+        if not (count and "The Hub gave no data set" in str(error)):
             raise
         remark = f"The tasks were not checked, and issues of a usual length are assumed. {error}"
-        return [Task("", "", "", " " * USUAL_ISSUE_CHARS)] * count, remark
+        ids = list(chosen.ids or ())[:count] or [""] * count
+        return [Task(name, "", "", " " * USUAL_ISSUE_CHARS) for name in ids], remark
 
 
 def _span(low: int, high: int) -> str:

@@ -56,7 +56,7 @@ class Document:
     @cached_property
     def numbers(self) -> dict[str, str]:
         prose = {"conclusions": " ".join(self.sentences), "notices": " ".join(self.notices)}
-        prose |= {f"caption-{name}": table.caption for name, table in self.tables.items() if table.rows}
+        prose |= {f"caption-{name}": (t.digest or t).caption for name, t in self.tables.items() if t.rows}
         prose |= {f"figure-{name}": drawing.caption for name, (drawing, _) in self.figures.items()}
         return all_numbers(self.studies, prose) | spell(
             curve_numbers(self.results) | questions.numbers(self.results)

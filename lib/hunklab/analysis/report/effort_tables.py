@@ -92,10 +92,13 @@ def repairs(results: Results) -> Table:
 
 
 def total_cost(trials: pd.DataFrame, column: str = "cost", per: int = 1) -> Number | None:
-    """Unknown as soon as one answered trial has no price, since a part of the sum would read as all of it."""
+    """Unknown as soon as one answered trial has no figure, since a part of the sum would read as all of it.
+
+    It is a lower bound where an error has none. The column may also be `latency_s`.
+    """
     cost = trials[column]
     priced = cost.notna().any() and cost[trials["outcome"] != Outcome.ERROR].notna().all()
-    bound = bool(trials["cost_is_lower_bound"].any())
+    bound = bool(cost.isna().any() or (column != "latency_s" and trials["cost_is_lower_bound"].any()))
     return number(cost.sum() / per, lower_bound=bound) if priced and per else None
 
 

@@ -1,5 +1,6 @@
 """What every figure shares: its axes or a figure of its own, its style and its files."""
 
+import inspect
 import io
 import math
 from collections.abc import Callable, Mapping
@@ -82,7 +83,7 @@ class Drawing:
 
     draw: Callable[..., Legend | None]
     caption: str
-    applies: Callable[[Results], object]
+    applies: Callable[..., object]  # of the results, and of those options that it names
     panels: Callable[[Results], Mapping[str, Options]]  # in a figure of its own: title -> options
     column: bool  # the report writes it at the width of a column too
 
@@ -120,11 +121,12 @@ class Drawing:
             under_figure(figure, entries if legend else {}, results.notices if notices else (), whole, height)
         return figure
 
-    def applies_to(self, results: Results) -> bool:
-        return bool(results.cells and self.applies(results))
+    def applies_to(self, results: Results, /, **options: Any) -> bool:
+        named = options.keys() & inspect.signature(self.applies).parameters
+        return bool(results.cells and self.applies(results, **{name: options[name] for name in named}))
 
     def on(self, results: Results, ax: Axes, options: Options) -> Legend:
-        if self.applies_to(results):
+        if self.applies_to(results, **options):
             return self.draw(results, ax, **options) or {}
         words = "The records hold nothing for this figure." if results.cells else "No trials."
         ax.text(0.5, 0.5, words, transform=ax.transAxes, ha="center", va="center")
@@ -158,7 +160,7 @@ class Drawing:
 
 def figure(
     caption: str,
-    applies: Callable[[Results], object] = lambda results: True,
+    applies: Callable[..., object] = lambda results: True,
     panels: Callable[[Results], Mapping[str, Options]] = lambda results: {},
     column: bool = False,
 ) -> Callable[[Callable[..., Legend | None]], Callable[..., Any]]:

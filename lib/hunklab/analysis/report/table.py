@@ -32,6 +32,9 @@ class Table:
     summary: Collection[str] = ()  # columns that stand for the extra ones, and go when all are shown
     notices: Sequence[str] = ()
     credits: Sequence[str] = ()
+    digest: "Table | None" = (
+        None  # stands in LaTeX for more rows than anyone reads, unless columns are chosen
+    )
 
     @cached_property
     def all_columns(self) -> list[str]:
@@ -56,7 +59,7 @@ class Table:
     def select(self, columns: Columns) -> "Table":
         """`all`, a list of names, or names with their new headings. What tells the rows apart stays."""
         if columns is None or columns == "all" or not self.rows:
-            return replace(self, extra=self.summary) if columns else self
+            return replace(self, extra=self.summary, digest=None) if columns else self
         names = [columns] if isinstance(columns, str) else list(columns)
         for name in names:
             if name not in self.all_columns:
@@ -69,7 +72,7 @@ class Table:
             raise HunklabError("Choose at least one column, and give each a heading of its own.")
         rows = [{str(heading): row.get(name) for name, heading in headings.items()} for row in self.rows]
         above = sum(name in keys for name in self.all_columns[: self._above]) if keys[1:] else 0
-        return replace(self, rows=rows, keys=len(keys), above=above, extra=(), summary=())
+        return replace(self, rows=rows, keys=len(keys), above=above, extra=(), summary=(), digest=None)
 
     def frame(self) -> pd.DataFrame:
         """Unrounded values, with five columns for a rate, and the columns Note and Source."""
@@ -84,6 +87,8 @@ class Table:
             raise HunklabError(
                 f"A table needs a width in inches of at least {LEAST_EMS} times its type size."
             )
+        if self.digest:
+            return self.digest.latex(width, size)
         head = comments([self.caption, *self.credits])
         if not self.rows:
             return head
@@ -132,12 +137,15 @@ def table(make: Callable[..., Table]) -> TableFunction:
     @wraps(make)
     def function(trials: pd.DataFrame | Results, columns: Columns = None, **options: Any) -> Table:
         results = trials if isinstance(trials, Results) else Results(trials)
-        made = make(results, **options)
-        notices = [*results.notices, *made.notices]
-        return replace(made, notices=notices, credits=results.credits).select(columns)
+        return _noted(make(results, **options), results).select(columns)
 
     function.__signature__ = joined(function, make, skip=1)  # type: ignore[attr-defined]
     return function
+
+
+def _noted(made: Table, results: Results) -> Table:
+    digest = made.digest and _noted(made.digest, results)
+    return replace(made, notices=[*results.notices, *made.notices], credits=results.credits, digest=digest)
 
 
 def joined(outer: Callable[..., Any], inner: Callable[..., Any], skip: int) -> inspect.Signature:

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from hunklab.analysis.by_task import counts_of, task_labels
 from hunklab.analysis.comparisons import Comparison, cells_by_study, compare_pairs
 from hunklab.analysis.report.figure import Legend, figure
+from hunklab.analysis.report.marks import room, short_names
 from hunklab.analysis.report.questions.differences import (
     MOST_SENTENCES,
     draw_gaps,
@@ -78,7 +79,7 @@ def _unpaired(results: Results, found: list[tuple[CellName, Comparison]]) -> lis
     cells = len(results.cells) - 2 * len(pairs)
     tasks = sum(results.cells[cell]["task"].nunique() - c.tasks for _, c in found for cell in c.cells)
     return [
-        *[f"Not compared: {cells} of {len(results.cells)} cells, which have no like in the other folder."]
+        *[f"Not compared: {cells} of {len(results.cells)} cells, which have no like to pair with."]
         * (cells > 0),
         *["Tasks that a cell has in only one folder are not compared."] * (tasks > 0),
     ]
@@ -141,7 +142,8 @@ def changed_tasks(results: Results) -> Table:
 def changes_figure(results: Results, ax: Axes) -> Legend:
     """Pass `pd.concat([old, new])`."""
     names, found = zip(*paired(results), strict=True)
-    return draw_gaps(ax, found, names, ", new less old")
+    old, new = short_names(list(cells_by_study(results)), 0.2 * room(ax))
+    return draw_gaps(ax, found, names, f", {new} less {old}")
 
 
 def sentences(results: Results) -> list[str]:
@@ -151,8 +153,8 @@ def sentences(results: Results) -> list[str]:
     shown = sorted(((name, c) for name, c in found if c.won), key=lambda item: -abs(item[1].gap))
     said = [f"From {old} to {new}, {len(shown)} of {len(found)} cells are shown to have changed."]
     return said + [
-        f"{model} under {condition} gained {c.first_better} tasks and lost {c.second_better}: "
-        f"{gap_text(c)}.{reservations(c, old if c.gap > 0 else new)}"
+        f"{model} under {condition} moved by {gap_text(c)}, doing better on {c.first_better} and worse on "
+        f"{c.second_better}.{reservations(c, old if c.gap > 0 else new)}"
         for (model, condition), c in (found if len(found) <= 2 else shown[:MOST_SENTENCES])
         if c.interval
     ]
@@ -163,7 +165,7 @@ def changes_text(old: StrPath, new: StrPath, **focus: Any) -> str:
     if not paired(results):
         raise HunklabError(
             f"{old} and {new} have no cell to compare. They must be two folders that share some tasks, and "
-            "a model's name unless each has one cell."
+            "a model's name unless each has one cell. Both must be graded, or neither."
         )
     cells, tasks = changes_table(results), changed_tasks(results)
     shown = replace(tasks, rows=tasks.rows[:MOST_PRINTED], notices=())

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 
 import matplotlib as mpl
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -45,18 +44,10 @@ class Point:
 def points(results: Results, column: str) -> list[Point]:
     """Of the graded cells, for `cost` or `latency_s`."""
     return [
-        Point(name, score, cell["task"].nunique(), _effort(cell, column))
+        Point(name, score, cell["task"].nunique(), total_cost(cell, column, len(cell)))
         for name, cell in results.cells.items()
         if (score := results.resolved(cell))
     ]
-
-
-def _effort(cell: pd.DataFrame, column: str) -> Number | None:
-    """The mean over all trials: a lower bound if an error has no figure, and unknown if another has none."""
-    known = total_cost(
-        cell if column == "cost" else cell.assign(cost_is_lower_bound=False), column, len(cell)
-    )
-    return known and number(known.value, lower_bound=known.lower_bound or bool(cell[column].isna().any()))
 
 
 def frontier(found: list[Point]) -> list[Point]:
@@ -101,14 +92,14 @@ def _styles(cells: list[CellName]) -> tuple[list[dict[str, Any]], dict[str, Arti
     part = int(len(names[1]) < len(names[0]))  # there are fewer colours than markers
     colours = {name: look["color"] for name, look in zip(names[part], looks(), strict=False)}
     markers = {name: look["marker"] for name, look in zip(names[1 - part], looks(), strict=False)}
-    ink = mpl.rcParams["axes.edgecolor"]
+    ink = mpl.rcParams["text.color"]
     entries: dict[str, Artist] = {n: Line2D([], [], color=c, linewidth=2) for n, c in colours.items()}
     entries |= {n: Line2D([], [], color=ink, marker=m, linestyle="") for n, m in markers.items()}
     return [{"color": colours[cell[part]], "marker": markers[cell[1 - part]]} for cell in cells], entries
 
 
 def _draw(results: Results, ax: Axes, column: str, what: str, axis: str) -> Legend:
-    found, ink = points(results, column), mpl.rcParams["axes.edgecolor"]
+    found, ink = points(results, column), mpl.rcParams["text.color"]
     shown = [(point, point.effort) for point in found if point.effort]
     styles, entries = _styles([point.cell for point, _ in shown])
     for (point, effort), style in zip(shown, styles, strict=True):
@@ -139,6 +130,7 @@ def _draw(results: Results, ax: Axes, column: str, what: str, axis: str) -> Lege
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,)))
         ax.xaxis.set_major_formatter("{x:g}")
         ax.minorticks_off()
+        axis += ", log scale"
     else:
         ax.set_xlim(0, 1.1 * max(values) or 1)
     ax.set_ylim(bottom=0)
@@ -166,8 +158,10 @@ def sentences(results: Results) -> list[str]:
         found = points(results, column)
         unknown = sum(point.effort is None for point in found)
         if scoring := [(p.per_resolved.value, i) for i, p in enumerate(found) if p.per_resolved]:
-            least = "least " * (len(scoring) > 1) + "known " * (unknown > 0)
-            leads = {found[min(scoring)[1]]: f"The {least}{what} for a resolved task is"}
+            cheapest = found[min(scoring)[1]]
+            unsure = unknown > 0 or (len(scoring) > 1 and cheapest.effort and cheapest.effort.lower_bound)
+            least = "least " * (len(scoring) > 1) + "known " * bool(unsure)
+            leads = {cheapest: f"The {least}{what} for a resolved task is"}
             if not unknown:
                 leads.setdefault(frontier(found)[-1], "For the best score it is")
             said += [

@@ -1,6 +1,6 @@
 """By how much? Paired differences as a figure, tables and sentences."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,12 +18,16 @@ from hunklab.analysis.study import Results
 from hunklab.focus import AXES, Axis, CellName
 
 MOST_SENTENCES = 4
+MOST_PAIRS = 40  # that LaTeX lists
 EXTRA = ("A better", "B better", "Smallest gap", "p")
 _PAIRED = "paired by task. Gaps are A less B, in points, with 95% intervals. The tests are exact."
 # Where an interval and a verdict seem to disagree: by (clear of zero, significant).
 _EXPLAINED = {
-    (True, False): ("*", "clear of 0 by itself, but not significant once every test is allowed for"),
-    (False, True): ("**", "significant on these tasks, but too few to rule out others that go the other way"),
+    (True, False): ("*", "not significant after Holm's correction, which its interval does not have"),
+    (False, True): (
+        "**",
+        "significant on these tasks only: its interval also allows for unseen ones that go the other way",
+    ),
 }
 
 
@@ -77,7 +81,31 @@ def differences_table(
 def _all_pairs(results: Results, axis: Axis, shared: str) -> Table:
     found = compare(results, axis) if results.plan is None else []
     caption = f"{axis.capitalize()} compared, {_PAIRED} Holm's correction runs over this table."
-    return Table(caption, _rows(found, shared), keys=4, extra=EXTRA, notices=notes(found))
+    digest = _standings(results, found, axis) if len(found) > MOST_PAIRS else None
+    return Table(caption, _rows(found, shared), keys=4, extra=EXTRA, notices=notes(found), digest=digest)
+
+
+def _standings(results: Results, found: Sequence[Comparison], axis: Axis) -> Table:
+    """For each cell and measure: how many others it is ahead of, behind, and was tested against."""
+    counts = {cell: defaultdict[str, Counter[str]](Counter) for cell in results.cells}
+    for c in found:
+        for cell, gap in zip(c.cells, (c.gap, -c.gap), strict=True):
+            counts[cell][c.measure].update(
+                {"ahead": c.won and gap > 0, "behind": c.won and gap < 0, "of": c.p is not None}
+            )
+    standings: list[Row] = [
+        {"Model": model, "Condition": condition}
+        | {f"{measure.capitalize()}: {name}": int(n) for measure, of in own.items() for name, n in of.items()}
+        for (model, condition), own in counts.items()
+        if own
+    ]
+    caption = (
+        f"How many other {axis} each is shown to be ahead of and behind, of those it was tested against. The "
+        "tests are exact and paired by task, with Holm's correction over all pairs."
+    )
+    doubtful = sum(c.won and (c.limited or c.confounded) for c in found)
+    said = f"Wins that rest on a token, round or time limit, or are confounded: {doubtful}."
+    return Table(caption, standings, notices=[said] * (doubtful > 0))
 
 
 @table
@@ -94,7 +122,7 @@ def draw_gaps(ax: Axes, found: Sequence[Comparison], names: Sequence[CellName], 
     """A row for each comparison, whose marker tells its verdict."""
     beside = [f"{100 * c.gap:+z.1f}" if c.interval else "invalid" for c in found]
     ys, _ = rows(ax, names, beside)
-    strong, plain = next(looks())["color"], mpl.rcParams["axes.edgecolor"]
+    strong, plain = next(looks())["color"], mpl.rcParams["text.color"]
     kinds = defaultdict(list)
     for y, c in zip(ys, found, strict=True):
         if c.interval:
@@ -132,8 +160,7 @@ def differences_figure(
     results: Results, ax: Axes, baseline: str | None = None, comparisons: Sequence[Sequence[str]] = ()
 ) -> Legend:
     """`baseline` and `comparisons` are as for the table."""
-    if not (found := compared.differences(results, baseline, comparisons)):
-        return {}
+    found = compared.differences(results, baseline, comparisons)
     names = [(_heading(c), c.names[1]) for c in found]
     return draw_gaps(ax, found, names, ", difference")
 
@@ -150,7 +177,8 @@ def reservations(c: Comparison, behind: str) -> str:
     case = _EXPLAINED.get((c.clear_of_zero, c.significant))
     return (
         (f" The gap is {case[1]}." if case else "")
-        + " That rests on errors or ungraded trials." * (c.significant and not c.won)
+        + " It is significant only with tasks that hold errors or ungraded trials."
+        * (c.significant and not c.won)
         + f" That rests on trials in which {behind} met a token, round or time limit." * c.limited
         + " The two were also shown other code." * c.confounded
     )
@@ -159,8 +187,11 @@ def reservations(c: Comparison, behind: str) -> str:
 def _sentence(c: Comparison) -> str:
     c = c.flipped() if c.gap < 0 else c
     shared, ahead, behind = c.names
-    verb = "resolves" if c.measure == "resolved" else "lands a patch"
-    claim = f"{verb} more often than {behind}, by" if c.won else f"is not shown to differ from {behind}:"
+    verb, rest = ("resolve", " a task") if c.measure == "resolved" else ("land", " a patch")
+    if c.won:
+        claim = f"{verb}s{rest} more often than {behind}, by"
+    else:
+        claim = f"is not shown to {verb}{rest} more or less often than {behind}: the gap is"
     lead = "For" if c.cells[0][0] == c.cells[1][0] else "Under"
     return f"{lead} {shared}, {ahead} {claim} {gap_text(c)}.{reservations(c, behind)}"
 
@@ -176,7 +207,9 @@ def conclusions(found: Sequence[Comparison], what: str) -> list[str]:
     won = [c for c in ranked if c.won]
     if not won:
         sentences.append(f"The data support no winner between {what}; that does not show them to be equal.")
-    elif len(won) > MOST_SENTENCES:
+    elif won[0].measure != ranked[0].measure:
+        sentences.append(f"The data support no winner between {what} in the tasks that they resolve.")
+    if len(won) > MOST_SENTENCES:
         sentences.append(f"{len(won)} of {len(valid)} comparisons of {what} have a winner, among them these.")
     sentences += map(_sentence, valid if len(valid) <= 2 else won[:MOST_SENTENCES])
     widest = max(valid, key=lambda c: (c.tasks, c.must_differ))

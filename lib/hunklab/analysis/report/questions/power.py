@@ -33,9 +33,11 @@ def design(results: Results, split: float | None = None, tests: int | None = Non
     source = "assumed"
     if split is None and sum(c.first_better + c.second_better for c in found) >= FEWEST_DIFFERING:
         split, source = float(np.mean([c.split for c in found])), "as seen here"
+        if any(c.repeated for c in found):
+            source = "with one trial each, which is as noisy as the repeats here"
     split = exact.USUAL_SPLIT if split is None else split
     tests = tests or max((c.tests for c in found), default=1)
-    return Design(tasks, split, tests, f"two cells differ on {split:.0%} of the tasks ({source})")
+    return Design(tasks, split, tests, f"{exact.assumption(split)} ({source})")
 
 
 @table
@@ -57,7 +59,10 @@ def power_table(
     return Table(f"The chance that a true gap, in points, is shown{among}, if {basis}.", found, keys=1)
 
 
-@figure("The chance that a true gap is shown, by the number of tasks.")
+@figure(
+    "The chance that a true gap is shown, by the number of tasks. The split is the share of tasks on which "
+    "two cells differ with one trial each; for a larger gap it is taken to be that gap."
+)
 def power_figure(
     results: Results,
     ax: Axes,
@@ -66,20 +71,20 @@ def power_figure(
     tests: int | None = None,
 ) -> Legend:
     """The options are as for the table."""
-    tasks, split, tests, basis = design(results, split, tests)
+    tasks, split, tests, _ = design(results, split, tests)
     sizes = np.unique(np.geomspace(min(5, tasks), max(5000, tasks), 36).round().astype(int))
     entries: dict[str, Artist] = {}
     for gap, look in zip(gaps, looks(), strict=False):
         chances = [100 * exact.power(int(size), gap, split, tests) for size in sizes]
         (entries[f"gap of {100 * gap:g} points"],) = ax.plot(sizes, chances, markevery=5, **look)
-    ink = mpl.rcParams["axes.edgecolor"]
+    ink = mpl.rcParams["text.color"]
     entries[f"this study: {tasks:,} tasks"] = ax.axvline(tasks, color=ink, linestyle="--", linewidth=0.7)
     ax.axhline(100 * exact.WANTED, color=ink, linestyle=":", linewidth=0.7)
     ax.set(xscale="log", ylim=(-2, 102), ylabel=label("Power (%)"))
     ax.minorticks_off()
     ax.set_xticks([n for n in (10, 30, 100, 300, 1000, 3000, 10_000, 100_000) if sizes[0] <= n <= sizes[-1]])
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.set_xlabel(label(f"Tasks, with {tests} test{'s' * (tests > 1)}, if {basis}"))
+    ax.set_xlabel(label(f"Tasks ({tests} test{'s' * (tests > 1)}, split {round(100 * split, 1):g}%)"))
     return entries
 
 

@@ -18,8 +18,9 @@ from hunklab.analysis.report.figure import ROW_PITCH, Legend, figure
 from hunklab.analysis.report.marks import cell_names, inches, label, measure, rows, short_names
 from hunklab.analysis.report.table import Table, table
 from hunklab.analysis.report.values import Row
-from hunklab.analysis.stats import wilson
+from hunklab.analysis.stats import Rate, wilson
 from hunklab.analysis.study import Results
+from hunklab.focus import CellName
 from hunklab.reasons import Outcome
 from hunklab.views import colour
 
@@ -89,20 +90,29 @@ def _by(results: Results, column: str, heading: str) -> Table:
     names = sorted(labels.dropna().astype(str).unique(), key=_rank if column == "difficulty" else None)
     groups = {name: (labels.astype(str) == name).to_numpy() for name in names}
     groups |= {UNRECORDED: labels.isna().to_numpy()} if labels.isna().any() else {}
+    landed = counts_of(results, "landed")
+
+    def score(cell: CellName, among: np.ndarray) -> Rate | None:
+        """As for a whole cell, there is none where there were usable patches and none was graded."""
+        counts, usable = counts_of(results)[cell], landed[cell].wins[among].sum()
+        ungraded = (counts.undecided - landed[cell].undecided)[among].sum()
+        return None if 0 < usable == ungraded else wilson(counts.wins[among], counts.trials[among])
+
     found: list[Row] = [
         {
             "Model": model,
             "Condition": condition,
             heading: name,
             "Tasks": int(among.sum()),
-            "Resolved": wilson(counts.wins[among], counts.trials[among]),
+            "Resolved": score((model, condition), among),
             "Errors, ungraded": int(counts.undecided[among].sum()),
         }
         for (model, condition), counts in (counts_of(results).items() if len(groups) > 1 else ())
         for name, tasks in groups.items()
         if (among := tasks & (counts.trials > 0)).any()
     ]
-    return Table(f"The score by {heading.lower()}, with 95% intervals.", found, keys=3, above=2)
+    caption = f"The score by {heading.lower()}, with 95% intervals. There is none where no patch was graded."
+    return Table(caption, found, keys=3, above=2)
 
 
 def _rank(difficulty: str) -> tuple[float, str]:
@@ -169,15 +179,12 @@ def sentences(results: Results) -> list[str]:
     if not (found := totals(results)):
         return []
     tasks, by_all, never, undecided = found.values()
-    said = (
-        f"No trial resolved {never:,} of the {tasks:,} tasks"
-        if never
-        else "Every task was resolved at least once"
-    )
-    said += f", and {by_all:,} {'was' if by_all == 1 else 'were'} resolved in every cell" * (
-        len(counts_of(results)) > 1
-    )
-    return [
-        f"{said}.",
-        *[f"Of the unresolved, {undecided:,} had only errors or ungraded trials."] * bool(undecided),
-    ]
+    said = f"Of the {tasks:,} task{'s' * (tasks > 1)}, {_were(never)} never resolved"
+    if len(counts_of(results)) > 1:
+        said += f", and {_were(by_all)} resolved at least once in every cell"
+    untested = f"Of those never resolved, {undecided:,} had only errors or ungraded trials."
+    return [f"{said}.", *[untested] * bool(undecided)]
+
+
+def _were(count: int) -> str:
+    return f"{count:,} were" if count > 1 else f"{count or 'none'} was"
