@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from analysis.study_records import trial, trials, write
+from msgspec.structs import replace
 
 import hunklab
 from hunklab import cli
@@ -181,3 +182,18 @@ def test_private_names_go_and_stay_apart():
         *("anon1/m.gguf", "anon2/m.gguf", "anon3\\m", "anon4:5000/m", "m@anon5", "m [anon6]"),
         *("anon7/m", "anon8", "accounts/anon9/models/m", "anon10"),
     ]
+
+
+def test_a_task_made_from_a_commit_does_not_show_its_hash(tmp_path):
+    ids = ["app-5be1f00d", "app-73920155"]
+    rows = [replace(trial("not_fixed", model="coder-20241022"), instance_id=name) for name in ids]
+    done = hunklab.write_archive(write(tmp_path / "s", rows), tmp_path / "a.zip")
+    assert not any(name[4:].encode() in data for name in ids for data in members(done.file).values())
+    assert "coder-20241022" in done.kept and "tasks such as app-anon1, app-anon2" in str(done)
+
+
+def test_an_authors_word_that_is_also_hunklabs_changes_no_setting():
+    redaction = Redaction(["max_tokens", "cap max_tokens=9", "max_7b", "oracle"], ["Max", "oracle"])
+    assert list(redaction.names.values()) == ["max_tokens", "cap max_tokens=9", "anon1_7b", "anon2"]
+    row = {"condition": "oracle", "grounding": "oracle"}
+    assert redaction.of(row) == row | {"condition": "anon2"}

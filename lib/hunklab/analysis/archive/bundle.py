@@ -42,6 +42,7 @@ class Archive:
     file: Path
     hidden: dict[str, str]  # the names that were changed
     kept: list[str]  # those that were not, but for the tasks'
+    tasks: list[str]  # as the archive names them
     differing: list[str]  # the keys whose numbers are not those of the report that lies in the study's folder
 
     def __str__(self) -> str:
@@ -49,7 +50,7 @@ class Archive:
         lines = [
             f"Wrote {self.file}. Its README.txt says how to rebuild the numbers.",
             f"Names that were changed: {shorten('; '.join(renamed), 1000) or 'none'}.",
-            f"Names that it shows, besides the tasks': {', '.join(self.kept)}.",
+            f"Names that it shows: {', '.join(self.kept)}; and tasks such as {', '.join(self.tasks[:3])}.",
             "If one of these gives you away, add --hide WORD.",
         ]
         if self.differing:
@@ -98,6 +99,7 @@ def write_archive(
         file,
         {old: new for old, new in redaction.names.items() if old != new},
         [old for old, new in redaction.names.items() if old == new and old not in tasks],
+        sorted(map(redaction.of, tasks)),
         [] if studies[1:] else _differing(studies[0].folder / "numbers.tex", report.numbers),
     )
 

@@ -20,6 +20,7 @@ _PRIVATE = (
     r"(?<![\w./-])(?:[a-z]:|~\w*|\.\.?)?[/\\]\S*(?=[/\\])",  # the folders of a path
     r"(?<![\w-])(?:[\w-]+\.)+(?:com|org|net|edu|gov|local|internal|lan|corp|[\w-]+\.[a-z]{2})(?![\w.-])",
     r"(?<![\w-])(?:sk|gsk|hf|ghp|xai)[-_][\w-]{20,}",
+    r"(?<![\da-z=])(?!20[1-3]\d[01]\d[0-3]\d)[\da-f]{7,40}(?![\da-z])",  # a commit's hash, and no date
     r"\barn:\S+|(?<=ft:)[^:]+:\S+|(?<=\baccounts/)[^/]+|(?<=\bprojects/)[^/]+",  # a hosted model's owner
 )
 _WITHIN_WORDS = 5  # letters: a shorter word of the author's is hidden only where it stands alone
@@ -45,9 +46,14 @@ class Redaction:
         private = re.compile("|".join([*_PRIVATE, self._own.pattern]), re.IGNORECASE)
         self._numbers: dict[str, int] = {}
         self._texts: dict[str, str] = {}
-        self.names = {
-            name: private.sub(lambda found: self._stand_in(found[0]), name) for name in names if name
-        }
+        self.names = {name: private.sub(self._in_name, name) for name in names if name}
+
+    def _in_name(self, found: re.Match[str]) -> str:
+        """Hiding Max in `max_tokens` would name the author, and rename a setting that numbers rest on."""
+        before, after = found.string[: found.start()], found.string[found.end() :]
+        word = re.split(r"\W", before)[-1] + found[0] + re.split(r"\W", after)[0]
+        ours = word != found[0] and "_" in word and word in _vocabulary()
+        return found[0] if ours else self._stand_in(found[0])
 
     def _stand_in(self, private: str) -> str:
         return f"anon{self._numbers.setdefault(private, len(self._numbers) + 1)}"
@@ -61,7 +67,7 @@ class Redaction:
             return [self.of(inner, field, users_own) for inner in value]
         if not isinstance(value, str):
             return value
-        if value in self.names:
+        if value in self.names and (field, value) != ("grounding", "oracle"):
             return self.names[value]
         if field == "sampling" and value.startswith("{"):
             return json.dumps(self.of(json.loads(value), field))
