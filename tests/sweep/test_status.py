@@ -8,6 +8,8 @@ import pytest
 from scripted import Raw, Say
 
 from hunklab import grading
+from hunklab.analysis.report.advice import advise
+from hunklab.analysis.study import Study
 from hunklab.cli import main
 from hunklab.locks import using
 from hunklab.records.record import Sign, TrialRecord
@@ -149,3 +151,10 @@ def test_a_log_gets_plain_lines_and_none_twice(capfd):
         "3/3 trials",
         "",
     ]
+
+
+def test_the_reports_advice_names_the_params_file(study, monkeypatch):
+    study.script = lambda number, request: "no idea"
+    study.run_here()
+    monkeypatch.chdir(study.folder)
+    assert advise(Study(study.output))[0].command == "hunklab run study.yaml --output out --repos REPOS.yaml"

@@ -249,6 +249,7 @@ class Manifest(Line, frozen=True, kw_only=True):
     params: dict[str, Any] = {}  # as validated, with defaults filled in
     levers: dict[str, dict[str, str]] = {}  # condition -> prompt lever -> its text
     repos: dict[str, str] = {}  # owner/name -> the local clone that --repos named
+    params_file: str = ""  # from the output folder; empty for params that came from Python
     version: str = ""  # of hunklab
     commit: str | None = None  # of the repository that holds the params, with "-dirty" where it was
     made: float = 0  # seconds since the epoch: a label, and never the order of records

@@ -46,6 +46,7 @@ class Params(BaseModel):
     leave_out: list[str] = []
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _file: Path | None = PrivateAttr(None)
     _passed: frozenset[str] = PrivateAttr(frozenset())
 
     @model_validator(mode="after")
@@ -69,6 +70,10 @@ class Params(BaseModel):
         return self._folder
 
     @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
     def passed(self) -> frozenset[str]:
         """The names of the conditions that were given as objects, and so are in no file."""
         return self._passed
@@ -90,6 +95,7 @@ ParamsSource = Params | Mapping[str, Any] | str | os.PathLike[str]
 
 def read_params(source: ParamsSource, conditions: Sequence[Condition] = ()) -> Params:
     """Validate a params file, or the same as a dict. `conditions` are added to those that it lists."""
+    path = source.file if isinstance(source, Params) else None
     if isinstance(source, Params):
         where, data, folder = "params", dict(source), source.folder
     elif isinstance(source, Mapping):
@@ -115,7 +121,7 @@ def read_params(source: ParamsSource, conditions: Sequence[Condition] = ()) -> P
         planned_pairs(params.cells, params.baseline, params.comparisons)
     except HunklabError as error:
         raise HunklabError(f"{where}: {error}") from None
-    params._folder, params._passed = folder, frozenset(passed)
+    params._folder, params._file, params._passed = folder, path, frozenset(passed)
     return params
 
 

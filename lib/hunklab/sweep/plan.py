@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from hunklab import __version__
@@ -59,7 +60,7 @@ def make_plan(
     wanted = [model.name for model in params.models if only is None or model.name == only[0]]
     models = pin_models(params, wanted, store, stack, note, consent)
     cells = make_cells(params, models, runs, own_steps, only)
-    manifest = _manifest(params, cells, tasks, repos, runs)
+    manifest = _manifest(params, cells, tasks, repos, runs, store.output)
     stored = [row for row in store.stored_trials(manifest) if row.origin == "run"]
     plan = Plan(params, store, tasks, models, manifest, stored)
     for job in _jobs(plan, only, consent):
@@ -91,7 +92,12 @@ def make_plan(
 
 
 def _manifest(
-    params: Params, cells: list[Cell], tasks: list[Task], repos: dict[str, str], runs: list[Manifest]
+    params: Params,
+    cells: list[Cell],
+    tasks: list[Task],
+    repos: dict[str, str],
+    runs: list[Manifest],
+    output: Path,
 ) -> Manifest:
     dump = params.model_dump(mode="json")
     levers = {condition.name: levers_of(condition) for condition in params.conditions}
@@ -108,6 +114,7 @@ def _manifest(
         params=dump,
         levers=levers | {name: run.levers[name] for run in runs for name in carried & run.levers.keys()},
         repos=repos,
+        params_file=os.path.relpath(params.file, output.resolve()) if params.file else "",
         version=__version__,
         commit=commit_of(params.folder),
     )

@@ -43,7 +43,7 @@ def copy_records(
     for plan in plans:
         # A commit's hash finds its repository. Imports name their sources by path.
         settings = {key: value for key, value in plan.params.items() if key != "sources"}
-        kept = redacted(replace(plan, name=name, params=settings, repos={}, commit=None))
+        kept = redacted(replace(plan, name=name, params=settings, repos={}, commit=None, params_file=""))
         copy.add_manifest(replace(kept, version=plan.version, params=kept.params | dict(params)))
     for pin in store.pins():
         copy.add_pin(redacted(replace(pin, served=[])))

@@ -207,6 +207,10 @@ class _Adviser:
         if step == "why" and pd.isna(trial["why_finding"]):
             return "To test that on these trials", f"hunklab why {folder}"
         if step in ("why", "run"):
+            run = self.study.store.last_run()
+            if run and (file := (self.study.folder / run.params_file).resolve()).is_file():
+                repos = " --repos REPOS.yaml" * bool(run.repos)
+                return "Then", f"hunklab run {typed(file)} --output {folder}{repos}"
             return "Then, with your params file", f"hunklab run PARAMS.yaml --output {folder}"
         if step == "export":
             return "To grade them with the official harness", f"hunklab export {folder}"
