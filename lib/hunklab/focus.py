@@ -104,9 +104,10 @@ class Focus:
         ids = params.get("leave_out", ()) if leave_out is None else leave_out
         return cls(baseline, comparisons or (), list(dict.fromkeys(ids)))
 
-    def notice(self, left_out: Sequence[str]) -> str:
+    def notice(self, study: str, left_out: Sequence[str]) -> str:
         """`left_out` are those of the listed tasks that the study has."""
         more = f" and {len(left_out) - _MOST_NAMED} more, listed in the table left_out"
         named = ", ".join(left_out[:_MOST_NAMED]) + more * (len(left_out) > _MOST_NAMED)
         absent = len(self.leave_out) - len(left_out)
-        return f"Left out: {named or 'none'}." + f" Listed, but not in the study: {absent}." * (absent > 0)
+        missed = f"Tasks to leave out that {study} does not have: {absent}."
+        return " ".join([f"Left out: {named}."] * bool(named) + [missed] * (absent > 0))

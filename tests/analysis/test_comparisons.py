@@ -184,3 +184,11 @@ def test_a_named_pair_is_drawn_where_no_pair_is_by_default(tmp_path):
     both = pd.concat(hunklab.load(write(tmp_path / m, grid({m + "a": n}))) for m, n in (("m", 2), ("n", 9)))
     ax = hunklab.figures.differences(both, Figure().subplots(), baseline="m")
     assert "+35.0" in [text.get_text() for text in ax.texts]
+
+
+def test_conclusions_count_the_gaps_that_rest_on_errors(tmp_path):
+    rows = grid({"ma": 20, "mb": 20}) + trials(["timeout"] * 20)
+    said = Report(write(tmp_path, rows)).sentences
+    assert "no winner" in said[0] and said[1].startswith(
+        "In 4 of the 6 comparisons, a gap is significant only"
+    )

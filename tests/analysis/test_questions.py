@@ -34,7 +34,7 @@ def test_power_takes_the_split_from_the_study_once_enough_tasks_differ(tmp_path)
     assert table.rows[0]["Tasks for 80%"] == hunklab.tasks_needed(0.1, 0.3)
     few = tables.power(frame[frame.instance_id < "t2"]).caption
     assert "20% of the tasks" in few and "(assumed)" in few
-    assert "as noisy as the repeats" in tables.power(pd.concat([frame, frame.assign(repeat=1)])).caption
+    assert "as many repeats as here" in tables.power(pd.concat([frame, frame.assign(repeat=1)])).caption
 
 
 def test_a_cost_that_is_not_known_is_never_nothing(tmp_path):
@@ -52,7 +52,9 @@ def test_a_cost_that_is_not_known_is_never_nothing(tmp_path):
         "crashed": ["≥1.50", "≥3.00", "≥0.0600", "None", "None"],
         "hopeless": ["0.100", *["None"] * 4],
     }
-    assert {"not shown: 2 of unknown cost", "cost is a lower bound"} < set(legend(figures.cost(frame)))
+    assert {"not shown: 2 of unknown cost", "hollow: cost is a lower bound"} < set(
+        legend(figures.cost(frame))
+    )
     assert Report(tmp_path).answers["cost"][:2] == [
         "The least known cost for a resolved task is 2.00: m under priced, at 25%.",
         "The cost is not known for 2 of 5 cells.",
@@ -143,6 +145,12 @@ def test_the_params_leave_tasks_out_until_told_otherwise(tmp_path):
         Report(tmp_path, leave_out=["t-1"])
     with pytest.raises(HunklabError, match="every task"):
         Report(tmp_path, leave_out=["t0", "t1", "t2"])
+
+
+def test_a_folder_without_the_tasks_to_leave_out_is_named(tmp_path):
+    folders = [write(tmp_path / name, trials([W] * n), name=name) for name, n in (("old", 2), ("new", 1))]
+    said = Report(folders, leave_out=["t1"]).notices
+    assert said[-2:] == ["Left out: t1.", "Tasks to leave out that new does not have: 1."]
 
 
 def test_two_folders_are_paired_by_task(tmp_path, capsys):

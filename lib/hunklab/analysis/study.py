@@ -200,7 +200,9 @@ class Study(Results):
                 raise HunklabError(f"That leaves out every task of {self.source.study}.")
             self.left_out = self.frame["instance_id"][gone].unique().tolist()
             self.frame = (
-                self.frame[~gone].reset_index(drop=True).assign(notice=self.focus.notice(self.left_out))
+                self.frame[~gone]
+                .reset_index(drop=True)
+                .assign(notice=self.focus.notice(self.source.study, self.left_out))
             )
         super().__init__(self.frame)
         self.name = self.sources[self.source] = self.source.study
@@ -280,10 +282,6 @@ def once(work: Callable[Concatenate[_R, _P], _T]) -> Callable[Concatenate[_R, _P
         return known[key]
 
     return remembering
-
-
-def notices(studies: Sequence[Results]) -> list[str]:
-    return list(dict.fromkeys(line for study in studies for line in study.notices))
 
 
 def _confounded(trials: pd.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from hunklab.analysis.explore.columns import Column
 from hunklab.analysis.explore.display import shown
 from hunklab.analysis.explore.trial import StoredTrial
 from hunklab.analysis.flags import FLAGS
-from hunklab.analysis.study import Study, fates, losses, notices
+from hunklab.analysis.study import Study, fates, losses
 from hunklab.edits import Repair
 from hunklab.errors import HunklabError, nearest
 from hunklab.files import StrPath
@@ -141,7 +141,7 @@ class StudyView:
             "analysis/templates/study.html",
             study=self,
             whole=whole,
-            warnings=[*notices([self._study]), *self._study.problems],
+            warnings=[*self._study.notices, *self._study.problems],
             losses=losses(self.frame),
             totals=fates(self._fates()),
             listed=[trial.record for trial in listed],

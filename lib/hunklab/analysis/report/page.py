@@ -17,7 +17,7 @@ from hunklab.analysis.report.summary import summary
 from hunklab.analysis.report.table_links import glosses, links
 from hunklab.analysis.report.tags import Tags
 from hunklab.analysis.report.trial_lists import list_files
-from hunklab.analysis.study import Study, notices
+from hunklab.analysis.study import Study
 from hunklab.errors import HunklabError
 from hunklab.paths import PAGE_FILES, SUMMARY
 from hunklab.views import View, render
@@ -63,7 +63,7 @@ class Report(Document):
                 measure=measure(study),
                 board=board,
                 advice=advice,
-                notices=[*notices([study]), *study.problems],
+                notices=[*study.notices, *study.problems],
                 to=tags.query,
                 words=words,
                 doubts=DOUBTFUL_WINS,

@@ -9,7 +9,7 @@ from hunklab.analysis.findings import sentences
 from hunklab.analysis.report.advice import DOUBTFUL_WINS, MAIN_POINTS, Advice, advise, verdict
 from hunklab.analysis.report.scores import ModelScores, Score, measure, scoreboard
 from hunklab.analysis.report.words import BLAMES
-from hunklab.analysis.study import Study, losses, notices
+from hunklab.analysis.study import Study, losses
 from hunklab.views import aligned, printable
 
 WIDTH = 110
@@ -22,7 +22,7 @@ def summary_text(output_dir: str | os.PathLike[str]) -> str:
 
 def summary(study: Study, board: Sequence[ModelScores], advice: Sequence[Advice]) -> str:
     lines = [_wrapped(f"{study.name}: {verdict(study)}")]
-    lines += [_wrapped(notice, "! ") for notice in (*notices([study]), *map(str, study.problems))]
+    lines += [_wrapped(notice, "! ") for notice in (*study.notices, *map(str, study.problems))]
     if board:
         lines += ["", *_table(board, measure(study))]
     if blames := [f"  {blame}: {BLAMES[blame]}" for blame, count in losses(study.trials).items() if count]:

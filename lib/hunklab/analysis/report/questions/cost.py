@@ -122,7 +122,9 @@ def _draw(results: Results, ax: Axes, column: str, what: str, axis: str) -> Lege
             *zip(*best, strict=True), where="post", color=ink, linestyle=":", linewidth=0.7, marker=""
         )
     if any(effort.lower_bound for _, effort in shown):
-        entries[f"{what} is a lower bound"] = Line2D([], [], color=ink, marker="o", mfc="none", linestyle="")
+        entries[f"hollow: {what} is a lower bound"] = Line2D(
+            [], [], color=ink, marker="o", mfc="none", linestyle=""
+        )
     if unknown := len(found) - len(shown):
         entries[f"not shown: {unknown} of unknown {what}"] = Line2D([], [], linestyle="")
     if 0 < 10 * min(values) < max(values):

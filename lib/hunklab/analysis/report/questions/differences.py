@@ -21,6 +21,7 @@ MOST_SENTENCES = 4
 MOST_PAIRS = 40  # that LaTeX lists
 EXTRA = ("A better", "B better", "Smallest gap", "p")
 _PAIRED = "paired by task. Gaps are A less B, in points, with 95% intervals. The tests are exact."
+_UNDECIDED = "significant only with tasks that hold errors or ungraded trials"
 # Where an interval and a verdict seem to disagree: by (clear of zero, significant).
 _EXPLAINED = {
     (True, False): ("*", "not significant after Holm's correction, which its interval does not have"),
@@ -177,8 +178,7 @@ def reservations(c: Comparison, behind: str) -> str:
     case = _EXPLAINED.get((c.clear_of_zero, c.significant))
     return (
         (f" The gap is {case[1]}." if case else "")
-        + " It is significant only with tasks that hold errors or ungraded trials."
-        * (c.significant and not c.won)
+        + f" It is {_UNDECIDED}." * (c.significant and not c.won)
         + f" That rests on trials in which {behind} met a token, round or time limit." * c.limited
         + " The two were also shown other code." * c.confounded
     )
@@ -209,6 +209,8 @@ def conclusions(found: Sequence[Comparison], what: str) -> list[str]:
         sentences.append(f"The data support no winner between {what}; that does not show them to be equal.")
     elif won[0].measure != ranked[0].measure:
         sentences.append(f"The data support no winner between {what} in the tasks that they resolve.")
+    if valid[2:] and (unsure := sum(c.significant and not c.won for c in valid)):
+        sentences.append(f"In {unsure} of the {len(valid)} comparisons, a gap is {_UNDECIDED}.")
     if len(won) > MOST_SENTENCES:
         sentences.append(f"{len(won)} of {len(valid)} comparisons of {what} have a winner, among them these.")
     sentences += map(_sentence, valid if len(valid) <= 2 else won[:MOST_SENTENCES])

@@ -30,14 +30,13 @@ def design(results: Results, split: float | None = None, tests: int | None = Non
     """Of the comparisons in `differences`. With repeats, the split is the mean square of a task's gap."""
     found = [c for c in differences(results) if c.p is not None]
     tasks = max((c.tasks for c in found), default=results.trials["task"].nunique())
-    source = "assumed"
-    if split is None and sum(c.first_better + c.second_better for c in found) >= FEWEST_DIFFERING:
-        split, source = float(np.mean([c.split for c in found])), "as seen here"
-        if any(c.repeated for c in found):
-            source = "with one trial each, which is as noisy as the repeats here"
-    split = exact.USUAL_SPLIT if split is None else split
-    tests = tests or max((c.tests for c in found), default=1)
-    return Design(tasks, split, tests, f"{exact.assumption(split)} ({source})")
+    seen = split is None and sum(c.first_better + c.second_better for c in found) >= FEWEST_DIFFERING
+    if split is None:
+        split = float(np.mean([c.split for c in found])) if seen else exact.USUAL_SPLIT
+    basis = f"{exact.assumption(split)} ({'as seen here' if seen else 'assumed'})"
+    if seen and any(c.repeated for c in found):
+        basis = "each task has as many repeats as here, and the tasks' gaps vary as much"
+    return Design(tasks, split, tests or max((c.tests for c in found), default=1), basis)
 
 
 @table
