@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from hunklab import HunklabError, grading
+from hunklab import HunklabError, conda, grading
+from hunklab.grading.builds import _install_from_conda
 from hunklab.grading.specs import _without_downloads, spec_of
 from hunklab.records.task import Task
 from hunklab.tasks.git import PLAIN, File
@@ -192,3 +193,20 @@ def test_a_library_that_the_build_would_download_comes_ready_built(make_snapshot
     )
     assert done.stdout == "[libs]\nsystem_zlib = True\nsystem_xz = True\n#fast = False\n"
     assert _without_downloads(["touch x"], snapshot) == (["touch x"], [])
+
+
+def test_one_package_that_conda_forge_lacks_does_not_move_the_date_of_the_others(monkeypatch, tmp_path):
+    refusals = {  # as the solver words them
+        "cython==3.0.10": "because of: cython ==3.0.10 cannot be installed because there are no",
+        "gtk4": "The following packages are incompatible\n└─ gtk4 * cannot be installed because there are no",
+    }
+    installed = []
+
+    def install(wanted, folder, before=None, seen_at=None):
+        if refused := [refusals[name] for name in wanted if name in refusals]:
+            raise conda.Unsolvable(refused[0])
+        installed.append((wanted, before.year))
+
+    monkeypatch.setattr(conda, "install", install)
+    for_pip = _install_from_conda(["cython==3.0.10", "gtk4", "pytest"], "2024-07-15", tmp_path)
+    assert (for_pip, installed) == (["cython==3.0.10"], [(["pytest"], 2024)])
