@@ -147,3 +147,11 @@ def test_a_style_with_white_spines_hides_no_line(frame):
             ax = draw(frame, Figure().subplots())
             lines = [*ax.lines, *ax.get_legend().legend_handles]
             assert not any(mpl.colors.same_color(line.get_color(), "white") for line in lines)
+
+
+@pytest.mark.parametrize("layout", ["constrained", None])
+def test_notices_stay_within_a_narrow_figure_whose_rows_have_numbers_beside_them(tmp_path, layout):
+    rows = trials(["resolved"] * 120) + trials(["not_fixed"] * 100, condition="search-replace")
+    frame = hunklab.load(write(tmp_path, rows)).assign(notice="A pilot, so no more than a hint. " * 4)
+    for draw in (figures.blame, figures.tasks, figures.differences):
+        assert_legible(draw(frame, Figure((4, 4), layout=layout).subplots()).figure, draw.__name__)

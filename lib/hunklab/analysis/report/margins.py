@@ -19,7 +19,9 @@ Options = dict[str, Any]
 
 def under_axes(ax: Axes, entries: Legend, notices: Sequence[str]) -> None:
     """They hang from the right end of the x axis, so that a layout finds them room below the row labels."""
-    space, root = 0.9 * room(ax), ax.get_figure(root=True)
+    ends = [text.get_window_extent().x1 for text in ax.texts if text.get_in_layout()]
+    beside = max([0, *(end - ax.bbox.x1 for end in ends)]) / ax.figure.dpi  # what stands right of the rows
+    space, root = max(1, 0.88 * room(ax) - beside), ax.get_figure(root=True)
     above: Any = ax.xaxis.label if ax.axison else ax
     if entries:
         corner = offset_copy(ax.transAxes, root, y=-below_axes())
