@@ -24,8 +24,8 @@ WORDS = {
 
 def examined(trials: pd.DataFrame) -> pd.DataFrame:
     """The losses, each with a `why_finding`; none where `why` has seen none of them."""
-    lost = trials[trials["outcome"].isin(found.LOST)]
-    lost = lost if lost["why_finding"].count() else lost[:0]
+    is_lost = trials["outcome"].isin(found.LOST)
+    lost = trials[is_lost] if trials["why_finding"][is_lost].count() else trials[:0]
     return lost.assign(why_finding=lost["recovered_by"].fillna(lost["why_finding"]).fillna(found.UNKNOWN))
 
 

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import msgspec
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -27,6 +28,7 @@ _FIRST = (
 )
 COLUMNS = (*_FIRST, *(name for name in _FIELDS if name not in (*_FIRST, *INTERNAL, "key")), "key")
 
+_AT_A_TIME = 2_000  # rows, whose fields then stay in the processor's cache
 # Arrow reads a list with gaps three times as fast as pandas does.
 _ARROW = {str: pa.large_string(), int: pa.int64(), bool: pa.bool_(), float: pa.float64()}
 _TYPES: dict[object, Any] = {kind: arrow for plain, arrow in _ARROW.items() for kind in (plain, plain | None)}
@@ -50,12 +52,17 @@ def to_frame(trials: Sequence[TrialRecord], manifests: Sequence[Manifest] = ()) 
     rows = sorted(
         trials, key=lambda r: (model[r.model], condition[r.condition], task[r.instance_id], r.repeat)
     )
-    values, fields = list(chain.from_iterable(map(msgspec.structs.astuple, rows))), list(_FIELDS)
-    columns = {name: _column(values[fields.index(name) :: len(fields)], _FIELDS[name]) for name in COLUMNS}
+    pieces: dict[str, list[Any]] = {name: [] for name in COLUMNS}
+    for start in range(0, len(rows) or 1, _AT_A_TIME):
+        values = list(chain.from_iterable(map(msgspec.structs.astuple, rows[start : start + _AT_A_TIME])))
+        for place, (name, kind) in enumerate(_FIELDS.items()):
+            if name in pieces:
+                pieces[name].append(_piece(values[place :: len(_FIELDS)], kind))
+    columns = {name: _column(found, _FIELDS[name]) for name, found in pieces.items()}
     for name in dict.fromkeys(name for row in rows for name in row.extra if name not in columns):
         columns[name] = pd.Series([row.extra.get(name) for row in rows], dtype=object).convert_dtypes()
     if "difficulty" not in columns and (known := {k: v for m in plans for k, v in m.difficulty.items()}):
-        columns["difficulty"] = _column([known.get(row.instance_id) for row in rows], str)
+        columns["difficulty"] = _column([_piece([known.get(row.instance_id) for row in rows], str)], str)
     return pd.DataFrame(columns, copy=False)
 
 
@@ -63,10 +70,17 @@ def cache_share(cached_tokens: int | None, prompt_tokens: int | None) -> float |
     return cached_tokens / prompt_tokens if cached_tokens is not None and prompt_tokens else None
 
 
-def _column(values: list[Any], kind: object) -> Any:
+def _piece(values: list[Any], kind: object) -> Any:
     if kind not in _TYPES:
-        return pd.Series(values, dtype=object)
-    column = pa.array(values, _TYPES[kind]).to_pandas(types_mapper=lambda _: _NULLABLE.get(kind))
+        return np.fromiter(values, object, len(values))
+    unused = values[:1] == [None] and values.count(None) == len(values)
+    return pa.nulls(len(values), _TYPES[kind]) if unused else pa.array(values, _TYPES[kind])
+
+
+def _column(pieces: list[Any], kind: object) -> Any:
+    if kind not in _TYPES:
+        return pd.Series(np.concatenate(pieces), dtype=object)
+    column = pa.concat_arrays(pieces).to_pandas(types_mapper=lambda _: _NULLABLE.get(kind))
     return column.copy()  # Arrow's buffers are read-only
 
 

@@ -102,7 +102,7 @@ class Results:
     def resolved(self, trials: pd.DataFrame) -> Rate | None:
         """The resolved rate over all these trials; None where that would pass off ungraded as failed."""
         graded = all(facts.source.graded for facts in self._facts_of(trials))
-        measured = graded and (was_graded(trials) or not trials["landed"].any())
+        measured = graded and (trials["resolved"].any() or was_graded(trials) or not trials["landed"].any())
         return rate(trials, "resolved") if measured else None
 
     @cached_property

@@ -41,11 +41,11 @@ def asked(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def times_sent(trials: pd.DataFrame, lever: str) -> int:
-    return sum(lever in sent for sent in trials["levers_sent"])
+    return sum(lever in sent for sent in trials["levers_sent"].to_numpy())
 
 
 def answerers(trials: pd.DataFrame) -> list[str]:
-    return sorted({name for names in set(trials["answered_by"]) for name in names})
+    return sorted({name for names in set(trials["answered_by"].to_numpy()) for name in names})
 
 
 def find_problems(
@@ -62,16 +62,17 @@ def find_problems(
     requests = {}
     for name, cell in live.groupby("condition", sort=False):
         condition = str(name)
-        known = cell[cell["requests"].notna()]
-        requests[condition] = set(zip(known["task"].tolist(), known["requests"].tolist(), strict=True))
+        known = cell["requests"].dropna()
+        tasks = cell["task"][known.index].tolist()
+        requests[condition] = set(zip(tasks, known.to_numpy(object), strict=True))
         for lever in levers.get(condition, ()):
             if missing := len(cell) - times_sent(cell, lever):
                 cause = f"the {lever} lever is in no request of {missing} of {len(cell)} trials"
                 yield Problem(model, (condition,), cause)
     for first, second in combinations(requests, 2):
         if levers.get(first, {}) != levers.get(second, {}) and (same := requests[first] & requests[second]):
-            tasks = len({task for task, _ in same})
-            cause = f"their levers differ, yet the requests were identical on {tasks} of the tasks"
+            count = len({task for task, _ in same})
+            cause = f"their levers differ, yet the requests were identical on {count} of the tasks"
             yield Problem(model, (first, second), cause)
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hunklab.analysis.explore.browser import Browser
 from hunklab.analysis.explore.columns import Column
 from hunklab.analysis.explore.display import shown
 from hunklab.analysis.explore.trial import StoredTrial
@@ -19,6 +18,9 @@ from hunklab.focus import CellName
 from hunklab.reasons import Blame, Outcome, Reason
 from hunklab.records.store import Store
 from hunklab.tasks import read_repos
+
+if TYPE_CHECKING:
+    from hunklab.analysis.explore.browser import Browser
 
 SLOT = ["model", "condition", "instance_id", "repeat"]
 LISTED_TRIALS = 20
@@ -118,8 +120,10 @@ class StudyView:
         differ = pairs["result"].transform("nunique") > 1
         return StudyView(self._study, both.loc[pairs.ngroup()[differ].sort_values(kind="stable").index])
 
-    def browse(self) -> Browser:
+    def browse(self) -> "Browser":
         """A widget that filters these trials and opens them."""
+        from hunklab.analysis.explore.browser import Browser  # a report does without ipywidgets
+
         return Browser(self)
 
     def tallies(self) -> dict[CellName, dict[str, int]]:

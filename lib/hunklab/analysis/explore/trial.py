@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hunklab.analysis.explore.display import shown
-from hunklab.analysis.explore.editor import Editor
 from hunklab.analysis.explore.facts import Facts, event_news, trial_facts
-from hunklab.analysis.explore.panel import Panel
 from hunklab.analysis.explore.timeline import Timeline
 from hunklab.analysis.explore.turns import Turn, read_turns
 from hunklab.analysis.study import Study
@@ -19,6 +17,9 @@ from hunklab.records.record import TrialDetails, TrialRecord
 from hunklab.records.store import Store
 from hunklab.records.task import Task
 from hunklab.tasks import open_snapshot
+
+if TYPE_CHECKING:
+    from hunklab.analysis.explore.panel import Panel
 
 _NO_SETTINGS = ("name", "vary", "factors")
 
@@ -165,8 +166,11 @@ class StoredTrial:
         failed = self.last_turn.call.reason if self.last_turn and reply == self.reply else None
         return Rejudged(reply, protocol, both.strict, both.repaired, self.gold, failed)
 
-    def edit(self) -> Panel:
+    def edit(self) -> "Panel":
         """A widget in which to change the reply and judge it again."""
+        from hunklab.analysis.explore.editor import Editor  # a report does without ipywidgets
+        from hunklab.analysis.explore.panel import Panel
+
         return Panel([Editor(self)])
 
     def others(self) -> Sequence["StoredTrial"]:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from hunklab.analysis.report.figure import Legend, figure
-from hunklab.analysis.report.marks import Fill, bars, cell_names, label, rows
+from hunklab.analysis.report.marks import Fill, bars, cell_names, label, rows, strokes
 from hunklab.analysis.study import Results, fates, rate, tally
 from hunklab.reasons import Blame, Outcome
 from hunklab.views import colour
@@ -78,7 +78,7 @@ def rates(results: Results, ax: Axes, *, landed: bool = True) -> Legend:
     for place, (name, found) in enumerate(series.items()):
         at = ys[[bool(one) for one in found]] + 0.36 * (place - (len(series) - 1) / 2)
         low, value, high = 100 * np.array([(one.low, one.value, one.high) for one in found if one]).T
-        ax.hlines(at, low, high, color=style[name]["color"])
+        strokes(ax, (low, at), (high, at), color=style[name]["color"])
         (entries[name],) = ax.plot(value, at, linestyle="", clip_on=False, in_layout=False, **style[name])
     if beside:
         entries["(errors and ungraded trials)"] = Line2D([], [], linestyle="")

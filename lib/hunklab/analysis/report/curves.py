@@ -12,7 +12,7 @@ from matplotlib.transforms import offset_copy
 
 from hunklab.analysis.curves import LIMITS, Curve, curves_of
 from hunklab.analysis.report.figure import Legend, Options, figure
-from hunklab.analysis.report.marks import label, looks, room
+from hunklab.analysis.report.marks import label, looks, room, strokes
 from hunklab.analysis.report.table import Table, table
 from hunklab.analysis.report.values import Number, Row, Value
 from hunklab.analysis.stats import Rate
@@ -123,7 +123,7 @@ def _draw(found: list[tuple[Curve, Points]], ax: Axes, model: str) -> Legend:
         shape = "default" if curve.limit == "retries" else "steps-post"  # nothing lies between two retries
         ax.plot(xs, ys, "-" if curve.exact else "--", drawstyle=shape, color=look["color"])
         low, value, high = 100 * np.array([(rate.low, rate.value, rate.high) for rate in points.values()]).T
-        ax.vlines(list(points), low, high, color=look["color"], alpha=0.4, transform=beside)
+        strokes(ax, ([*points], low), ([*points], high), color=look["color"], alpha=0.4, transform=beside)
         (entries[name(curve)],) = ax.plot(list(points), value, linestyle="", transform=beside, **look)
     if not all(curve.exact for curve, _ in shown):
         entries["lower bound"] = Line2D([], [], linestyle="--", color=mpl.rcParams["text.color"])

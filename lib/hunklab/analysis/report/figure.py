@@ -10,10 +10,12 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.style
 import pandas as pd
+import pypdfium2
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from PIL.PngImagePlugin import PngInfo
 
 from hunklab.analysis.report.margins import Legend as Legend
 from hunklab.analysis.report.margins import Options as Options
@@ -23,6 +25,7 @@ from hunklab.analysis.report.table import joined
 from hunklab.analysis.study import Results
 
 WIDTHS = {"page": 5.5, "column": 3.3}  # inches
+PNG_DPI = 200
 PLOT_HEIGHT = 1.6
 ROW_PITCH = 1.27  # times the size of a tick label
 STYLE: dict[Any, Any] = {
@@ -136,21 +139,22 @@ class Drawing:
 
     def files(self, results: Results, width: str = "page") -> dict[str, bytes]:
         """By suffix, the same on every machine. They name their source, and hold no date."""
-        source, files = " | ".join(results.credits), {}
-        options: dict[str, Options] = {
-            "pdf": {"metadata": {"Subject": source, "CreationDate": None}},
-            "png": {"metadata": {"Description": source}, "dpi": 200, "pil_kwargs": {"compress_level": 3}},
-        }
+        source, pdf, png, about = " | ".join(results.credits), io.BytesIO(), io.BytesIO(), PngInfo()
         with mpl.style.context("default"):
-            figure = self.laid_out(results, width)
-            for suffix, own in options.items():
-                figure.savefig(out := io.BytesIO(), format=suffix, **own)
-                files[suffix] = out.getvalue()
-        return files
+            metadata = {"Subject": source, "CreationDate": None}
+            self.laid_out(results, width).savefig(pdf, format="pdf", metadata=metadata)
+        about.add_text("Description", source)
+        # From the PDF, in a quarter of the time that matplotlib takes to draw it again.
+        with pypdfium2.PdfDocument(pdf.getvalue()) as document:
+            picture = document[0].render(scale=PNG_DPI / 72, rev_byteorder=True).to_pil()
+            picture.save(png, "png", pnginfo=about, dpi=(PNG_DPI, PNG_DPI), compress_level=3)
+        return {"pdf": pdf.getvalue(), "png": png.getvalue()}
 
     def laid_out(self, results: Results, width: str) -> Figure:
-        """Once, and not again for each file."""
+        """With a layout that saving need not work out again."""
         figure = self.own_figure(results, _PaperFigure, WIDTHS[width])
+        for ax in (ax for ax in figure.axes if not ax.get_ylabel()):
+            ax.yaxis.set_label_coords(0, 0.5)  # or each pass measures all row names, to place no label
         if engine := figure.get_layout_engine():
             with _style():
                 engine.execute(figure)

@@ -9,8 +9,8 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from hunklab.analysis.report.effort_tables import call_latencies, is_timed, timeouts
 from hunklab.analysis.report.figure import Legend, figure
-from hunklab.analysis.report.marks import label, looks, room, short_names
-from hunklab.analysis.study import Results, groups
+from hunklab.analysis.report.marks import label, looks, room, short_names, strokes
+from hunklab.analysis.study import Results, groups, once
 
 MINUTES_FROM_S = 300
 LOG_FROM_RATIO = 50
@@ -37,23 +37,29 @@ def latency_calls(results: Results, ax: Axes) -> Legend:
     return _draw(results, ax, "call")
 
 
-def _draw(results: Results, ax: Axes, each: str) -> Legend:
-    models = {name: trials for name, trials in results.models.items() if is_timed(trials)}
-    seconds = {
+@once
+def _seconds(results: Results, each: str) -> dict[str, dict[str, np.ndarray]]:
+    """By model and repository."""
+    return {
         model: {
             repo: call_latencies(part) if each == "call" else part["latency_s"].dropna().to_numpy(float)
             for repo, part in groups(trials[["repo", "latency_s", "call_latencies_s"]], "repo")
         }
-        for model, trials in models.items()
+        for model, trials in results.models.items()
+        if is_timed(trials)
     }
+
+
+def _draw(results: Results, ax: Axes, each: str) -> Legend:
+    seconds = _seconds(results, each)
     everything = np.concatenate([values for found in seconds.values() for values in found.values()])
     everything = everything if len(everything) else np.zeros(1)  # every call timed out
     unit, unit_name = (60, "minutes") if np.median(everything) >= MINUTES_FROM_S else (1, "seconds")
-    repos = [repo for repo, _ in groups(results.trials[["repo"]], "repo", sort=True)]
-    pitch, dots = max(1.2, LANE * len(models) + 0.6), len(everything) <= MOST_POINTS
+    repos = sorted(map(str, results.trials["repo"].dropna().unique()))
+    pitch, dots = max(1.2, LANE * len(seconds) + 0.6), len(everything) <= MOST_POINTS
     entries = {}
     for lane, ((model, found), look) in enumerate(zip(seconds.items(), looks(), strict=False)):
-        shift = LANE * (lane - (len(models) - 1) / 2)
+        shift = LANE * (lane - (len(seconds) - 1) / 2)
         at = {
             repos.index(repo) * pitch + shift: values / unit for repo, values in found.items() if len(values)
         }
@@ -62,8 +68,8 @@ def _draw(results: Results, ax: Axes, each: str) -> Legend:
             ys = np.repeat(list(at), [len(values) for values in at.values()])
             style: dict[str, Any] = {"markersize": 0.5 * mpl.rcParams["lines.markersize"], "mew": 0}
             ax.plot(np.concatenate(list(at.values())), ys, "o", color=look["color"], alpha=0.5, **style)
-        ax.hlines(list(at), low, high, color=look["color"])
-        lost = timeouts(models[model])
+        strokes(ax, (low, [*at]), (high, [*at]), color=look["color"])
+        lost = timeouts(results.models[model])
         name = model + f" ({lost} timeout{'s' * (lost > 1)})" * bool(lost)
         (entries[name],) = ax.plot(median, list(at), linestyle="", **look)
     names = [repo.rpartition("/")[2] for repo in repos]

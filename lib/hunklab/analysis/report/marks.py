@@ -10,6 +10,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.patches import PathPatch
@@ -106,11 +107,11 @@ def rows(ax: Axes, names: Sequence[CellName], beside: Sequence[str] = ()) -> tup
         for _ in members:
             ys.append(y)
             y += 1
+    ax.tick_params(axis="y", which="both", length=0, left=False)
+    ax.grid(False, axis="y")
     ax.set_yticks(ys, list(map(label, labels)))
     ax.set_ylim(y - 0.35, -0.55)
-    ax.tick_params(axis="y", which="both", length=0)
     ax.spines["left"].set_visible(False)
-    ax.grid(False, axis="y")
     style: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center_baseline"}
     style["size"] = mpl.rcParams["ytick.labelsize"]
     for y, group in heads.items():
@@ -186,6 +187,12 @@ def _boxes(left: np.ndarray, right: np.ndarray, y: np.ndarray, height: float, fi
     corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)]).transpose(2, 0, 1)
     path = Path.make_compound_path_from_polys(corners)
     return PathPatch(path, facecolor=fill, linewidth=0, clip_on=False, in_layout=False)
+
+
+def strokes(ax: Axes, start: tuple[Any, Any], end: tuple[Any, Any], **style: Any) -> None:
+    """From each (x, y) to each, as one broken line. `hlines` would write each with a style of its own."""
+    points = np.column_stack(np.broadcast_arrays(*start, *end, np.nan, np.nan)).reshape(-1, 2)
+    ax.add_collection(LineCollection([points], **style))
 
 
 def looks() -> Iterator[dict[str, Any]]:
