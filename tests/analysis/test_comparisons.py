@@ -51,13 +51,13 @@ def test_repeats_do_not_stand_in_for_tasks(tmp_path):
 
 def test_only_shared_tasks_are_paired(tmp_path):
     test = against(tmp_path, ["unresolved"] * 2 + ["resolved"] * 20, ["unresolved"] * 2)
-    assert (test.tasks, test.gap, test.winner) == (2, 0, None)
+    assert (test.tasks, test.gap, test.won) == (2, 0, False)
 
 
 def test_models_are_compared_under_each_condition(tmp_path):
     rows = trials(["no_change"] * 10, model="small") + trials(["not_graded"] * 10, model="large")
     (test,) = compare(Study(write(tmp_path, rows)), "models")
-    assert (test.measure, test.names[0], test.winner, test.gap) == ("patch lands", "c", "large", -1)
+    assert (test.measure, test.names[0], test.verdict, test.gap) == ("patch lands", "c", "large is ahead", -1)
 
 
 @pytest.mark.parametrize(("cut", "verdict"), [(2, "a is ahead"), (9, "a is ahead under these limits")])
@@ -73,7 +73,7 @@ def test_models_that_share_no_condition_are_compared_under_their_own(tmp_path, a
     for condition in ("b", *also):
         rows += trials(["no_change"] * 8, model="n", condition=condition)
     (test,) = compare(Study(write(tmp_path, rows)), "models")
-    assert (list(test.names[1:]), test.winner) == (pairs, pairs[0])
+    assert (list(test.names[1:]), test.verdict) == (pairs, f"{pairs[0]} is ahead")
 
 
 def grid(wins, tasks=20):
@@ -146,7 +146,7 @@ def test_small_steady_gains_say_why_their_interval_holds_zero(tmp_path):
         for repeat in range(5)
     ]
     test = resolved_test(tmp_path, rows)
-    assert test.winner == "a" and test.interval[0] < 0 < test.gap
+    assert test.verdict == "a is ahead" and test.interval[0] < 0 < test.gap
     assert "on these tasks only" in conclusions([test], "conditions")[0]
     assert "on these tasks only" in hunklab.tables.condition_tests(hunklab.load(tmp_path)).notices[0]
 
@@ -158,7 +158,7 @@ def test_the_smallest_gap_is_the_first_that_holm_lets_through(tmp_path, others):
         return differences(study, baseline="a")[0]
 
     least = round(20 * gap_of(0).smallest_gap)
-    assert gap_of(least).winner == "b" and not gap_of(least - 1).winner
+    assert gap_of(least).verdict == "b is ahead" and not gap_of(least - 1).won
 
 
 def test_each_sentence_names_its_measure(tmp_path):

@@ -30,7 +30,7 @@ def test_a_lever_that_arrived_passes(tmp_path):
         ("passed", "absent"),
         ("passed", "in 10 of 10"),
     ]
-    assert compare(report.results, "conditions")[0].winner == "careful" and not report.notices
+    assert compare(report.results, "conditions")[0].verdict == "careful is ahead" and not report.notices
 
 
 @pytest.mark.parametrize(

@@ -52,10 +52,6 @@ class Comparison:
         return "their own conditions", "{} ({})".format(*first), "{} ({})".format(*second)
 
     @property
-    def winner(self) -> str | None:
-        return self.names[1 if self.gap > 0 else 2] if self.won else None
-
-    @property
     def smallest_gap(self) -> float | None:
         """That could be significant after Holm's correction; None where the tasks are too few for any."""
         return self.finest[self.must_differ - 1] if self.must_differ <= self.tasks else None
