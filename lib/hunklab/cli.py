@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument(
         "--output", type=Path, metavar="DIR", help="default: DIR, or side-by-side/ in the first"
     )
+    report.add_argument("--evidence-mb", type=int, metavar="N", help="megabytes for the trials' own pages")
 
     changes = command("changes", "compare two output folders, task by task", "old", "new")
     changes.add_argument("--leave-out", type=Path, metavar="FILE", help="the tasks listed here, one a line")

@@ -62,7 +62,7 @@ def why_command(args: Namespace) -> int:
 def report_command(args: Namespace) -> None:
     from hunklab.workflow import write_report
 
-    print(write_report(args.dirs, args.output, **_focus(args)))
+    print(write_report(args.dirs, args.output, evidence_mb=args.evidence_mb, **_focus(args)))
 
 
 def _focus(args: Namespace) -> dict[str, Any]:

@@ -42,11 +42,12 @@ def write_report(
     outputs: Sequence[str | os.PathLike[str]],
     into: Path | None = None,
     template: Path | None = None,
+    evidence_mb: float | None = None,
     **focus: Any,
 ) -> str:
     """Write figures, tables, numbers and the HTML page. Returns a summary with their paths.
 
-    `focus` is as for `Report`.
+    `focus` is as for `Report`, and `evidence_mb` as for its `write`.
     """
     from hunklab.files import read_text
     from hunklab.sweep.notebooks import Kernels
@@ -55,16 +56,19 @@ def write_report(
     studies = list(dict.fromkeys(Store.existing(output).output for output in outputs))
     into = (into or (studies[0] if len(studies) == 1 else studies[0] / SIDE_BY_SIDE)).absolute()
     template = template or study_file(studies[0].parent, "notebooks/report.ipynb")
-    if focus and "**focus" not in read_text(template):
+    options = ({"focus": focus} if focus else {}) | (
+        {} if evidence_mb is None else {"evidence_mb": evidence_mb}
+    )
+    if any(f"{name} = " not in read_text(template) for name in options):
         raise HunklabError(
-            f"{template} is from an earlier hunklab, and would ignore these options. Put them in the params, "
-            "or delete it to use today's notebook."
+            f"{template} is from an earlier hunklab, and would ignore these options. "
+            f"{'Put them in the params, or delete' if focus else 'Delete'} it to use today's notebook."
         )
     executed, page = into / "notebooks" / "report.ipynb", into / "report.html"
     # The kernel has the study open, so it writes the summary too, unless an edited notebook writes nothing.
     (summary := into / SUMMARY).unlink(missing_ok=True)
     parameters: dict[str, Any] = {"studies": [str(study) for study in studies], "into": str(into)}
-    Kernels().execute(template, executed, parameters | ({"focus": focus} if focus else {}))
+    Kernels().execute(template, executed, parameters | options)
     write_html(executed, page)
     said = summary.read_text(encoding="utf-8") + "\n" if summary.exists() else ""
     figures = (path for path in sorted((into / "figures").glob("*.pdf")) if not path.stem.endswith("-column"))

@@ -13,7 +13,7 @@ from hunklab.analysis.report.summary import summary_text
 from hunklab.analysis.study import Study
 from hunklab.cli import _parser
 from hunklab.reasons import Blame, Outcome, Reason
-from hunklab.records.record import Cell
+from hunklab.records.record import Cell, Sign
 
 
 def test_advice_names_the_cap(tmp_path):
@@ -38,6 +38,24 @@ def test_a_wrong_patch_at_the_round_limit_gets_the_limits_advice(tmp_path):
         "1 of 1 trial of m ran out of rounds: raise `max_rounds` before you conclude anything about this "
         "model."
     ]
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "how"),
+    [
+        ("output_truncated", "hit the token cap"),
+        ("context_overflow", "overflowed the window"),
+        ("unread_action", "had an action go unread"),
+    ],
+)
+@pytest.mark.parametrize("stop", [None, "round_limit"])
+def test_a_wrong_patch_after_an_obstacle_is_named_for_it(tmp_path, obstacle, how, stop):
+    hindered = trial(
+        "not_fixed", 2, signs=(Sign("any", 1, "Seen.", obstacle),), stop=stop, grounding="oracle"
+    )
+    report = Report([write(tmp_path, [*trials(["resolved"] * 2), hindered])], leave_out=["t0"])
+    assert [advice.fact for advice in advise(report.studies[0])] == [how]
+    assert how in scoreboard(report.studies[0])[0].scores[0].losses[0].kind.how
 
 
 @pytest.mark.parametrize("reason", list(Reason))

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from itertools import product
 
 import nbformat
 import pytest
@@ -10,7 +11,9 @@ from analysis.study_records import trial, trials, write
 from analysis.test_explorer_lab import CHROMIUM, OFFLINE
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from hunklab.analysis.flags import FLAGS
 from hunklab.analysis.report import Report, trial_lists
+from hunklab.analysis.report.advice import advise
 from hunklab.analysis.report.table import Table
 from hunklab.analysis.report.table_links import glosses, links
 from hunklab.analysis.report.tags import Tags
@@ -18,7 +21,7 @@ from hunklab.analysis.study import Study
 from hunklab.cli import main
 from hunklab.records.call import Call
 from hunklab.records.findings import Finding, result_key
-from hunklab.records.record import TrialDetails
+from hunklab.records.record import Sign, TrialDetails
 from hunklab.records.store import Store
 from hunklab.views.notebook import write_html
 
@@ -122,8 +125,62 @@ def test_a_trial_beyond_the_room_gives_the_command_that_shows_it(output, visit, 
     page.locator(".hl-model").last.locator(".hl-rate b a").click()
     item = page.locator("dialog li")
     expect(item).to_have_count(1)
+    expect(page.locator("dialog")).to_contain_text("0 of these can be opened here")
     command = shlex.split(item.locator("code").inner_text())
     assert main(command[1:]) == 0 and len(list((output / "trials").rglob("transcript.md"))) == 1
+
+
+def test_lists_that_were_written_again_for_other_trials_are_refused(output, visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(Report, "figures", {})
+    Report([output], tmp_path, leave_out=["t0"]).write(evidence_mb=0)
+    shutil.copy(output / "report.html", tmp_path)
+    page, expect = visit(tmp_path)
+    page.locator("header a").click()
+    expect(page.get_by_role("alert")).to_contain_text("Run hunklab report again")
+
+
+def test_counts_and_their_parts_open_as_many_trials_in_two_unlike_folders(visit, tmp_path):
+    signs = [Sign(kind, 9, "Seen.") for kind in list(FLAGS)[:2]]
+    rows = [
+        trial(fate, task, "m", condition, repeat, signs=(signs[:1], signs[1:], signs)[task % 3])
+        for (task, fate), condition, repeat in product(enumerate(FATES), "cd", range(2))
+    ]
+    scored = [
+        trial(
+            fate, task, "m", arm, origin="score", repairs=("markup",), lands_strict=False, lands_repaired=True
+        )
+        for arm, fates in (("strict", ["overlong_hunk"] * 3), ("repaired", FATES[:3]))
+        for task, fate in enumerate(fates)
+    ]
+    folders = [write(tmp_path / "swept", rows), write(tmp_path / "scored", scored, origin="score")]
+    (out := tmp_path / "out.txt").write_text("t1", encoding="utf-8")
+    options = ["--output", tmp_path, "--leave-out", out, "--evidence-mb", 0]
+    assert main(["report", *map(str, [*folders, *options])]) == 0
+    assert not list(tmp_path.rglob("trial-*.html"))
+    page, _ = visit(tmp_path)
+    counts = page.evaluate("""async () => {
+        const found = [], queryOf = (a) => new URLSearchParams(new URL(a.href).hash.slice(PREFIX.length));
+        for (const count of document.querySelectorAll("a[data-trials]")) {
+            const query = queryOf(count), study = await openStudy(Number(query.get("study")));
+            const rows = select(study, query), parts = facets(study, query, rows);
+            found.push([count.href, Number(count.dataset.count), rows.length]);
+            for (const a of parts ? parts.querySelectorAll("a") : [])
+                found.push([a.href, Number(a.firstChild.textContent), select(study, queryOf(a)).length]);
+        }
+        return found;
+    }""")
+    assert all(any(part in link for link, *_ in counts) for part in ("study=2", "flags=", "reply=once"))
+    assert [count for count in counts if count[1] != count[2]] == []
+
+
+def test_a_report_replaces_only_its_own_lists(tmp_path, monkeypatch):
+    monkeypatch.setattr(Report, "figures", {})
+    theirs, old = ("mine.png", "libs/index.js", "1/notes.txt"), ("1/trial-7.html", "2/index.js")
+    for name in theirs + old:
+        (path := tmp_path / "report_files" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    Report([write(tmp_path, trials(["resolved"]))]).write()
+    assert tuple(name for name in theirs + old if (tmp_path / "report_files" / name).exists()) == theirs
 
 
 def test_a_page_without_its_folder_says_so(output, visit, tmp_path):
@@ -235,6 +292,18 @@ def test_a_users_own_cells_reach_the_page(tmp_path):
     assert (
         page.count("data:image/png;base64,AAAA") == 2 and "Silent" not in page and "secret_code" not in page
     )
+
+
+def test_a_sample_has_evidence_of_a_rare_win_that_is_in_doubt(tmp_path):
+    study = Study(
+        write(tmp_path, [*trials(["resolved"] * 9), trial("resolved", 9, repairs=("other_protocol",))])
+    )
+    assert "trial-9.html" in dict(trial_lists.list_files(study, Tags(1, study, advise(study)), 0.01))
+
+
+def test_a_models_one_line_marks_a_lower_bound(tmp_path):
+    markup = Report([write(tmp_path, trials(["resolved", "not_graded"]))]).headline().markup
+    assert '"hl-gist"><b>≥50%' in markup
 
 
 def test_a_sample_has_evidence_of_every_cell_and_fate(tmp_path):

@@ -52,7 +52,7 @@ def cause_of(row: TrialRecord) -> Cause | None:
     if row.had_code is False and row.outcome != Outcome.ERROR:  # an unanswered prompt misled nobody
         why = "The prompt did not show every line that the fix changes."
         return _because(end, Blame.RETRIEVAL, why, _steps(row)[0])
-    if obstacle := next((sign for sign in row.signs if sign.reason and not sign.overcome), None):
+    if obstacle := first_obstacle(row):
         return _of_obstacle(row, obstacle, end)
     if row.lands_repaired and row.outcome == Outcome.REJECTED:
         return end._replace(blame=Blame.PARSER)
@@ -65,6 +65,10 @@ def cause_of(row: TrialRecord) -> Cause | None:
     if doubt := _doubt(row, end.reason):
         return _because(end, Blame.UNKNOWN, doubt.detail, doubt.step or end.step)
     return end
+
+
+def first_obstacle(row: TrialRecord) -> Sign | None:
+    return next((sign for sign in row.signs if sign.reason and not sign.overcome), None)
 
 
 def without_chance(rows: list[TrialRecord]) -> list[TrialRecord]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hunklab.reasons import Blame, Outcome, Reason
-from hunklab.records.blame import Cause, cause_of
+from hunklab.records.blame import Cause, cause_of, first_obstacle
 from hunklab.records.record import TrialRecord
 
 FIRST_TRIALS = 10
@@ -98,6 +98,11 @@ def kind_of(blame: str, reason: str, stop: str | None) -> LossKind:
     return next(kind for kind in kinds if not kind.reasons or {reason, stop} & set(kind.reasons.split()))
 
 
+def stop_of(row: TrialRecord) -> str | None:
+    """A graded patch has the reason of its tests, so the limit that it met is told by its first obstacle."""
+    return obstacle.reason if (obstacle := first_obstacle(row)) else row.stop
+
+
 def early_warning(label: str, rows: Sequence[TrialRecord], which: str = "trials so far") -> str:
     """Given rows of one cell, as stored or as shown. "" unless the harness lost nearly all."""
     lost = [
@@ -115,9 +120,7 @@ def early_warning(label: str, rows: Sequence[TrialRecord], which: str = "trials 
 
 
 def _loss(row: TrialRecord) -> tuple[LossKind, str] | None:
-    """A graded patch has the reason of its tests, so the limit that it met is told by its first obstacle."""
     cause = (
         Cause(Reason(row.reason or ""), Blame(row.blame), row.detail or "") if row.blame else cause_of(row)
     )
-    obstacle = next((sign.reason for sign in row.signs if sign.reason and not sign.overcome), None)
-    return (kind_of(cause.blame, cause.reason, obstacle or row.stop), cause.detail) if cause else None
+    return (kind_of(cause.blame, cause.reason, stop_of(row)), cause.detail) if cause else None

@@ -2,9 +2,10 @@
 // All text goes into text nodes. The lists are written by analysis/report/trial_lists.py and tags.py.
 "use strict";
 const PREFIX = "#trials?", AT_A_TIME = 50;
+const MORE_ROOM = "The option --evidence-mb of hunklab report makes room for more.";
 const FACETS = { model: "Model", condition: "Condition", blame: "Whose fault", reason: "Reason", flags: "Handicap" };
 const dialog = document.querySelector("dialog"), panel = dialog.querySelector("div");
-const files = new Map(), studies = new Map();
+const files = new Map(), studies = new Map(), counted = new Map();
 
 function hunklab(data) {
   document.currentScript.data = data;
@@ -73,6 +74,7 @@ function link(query, column, value, ...children) {
 function facets(study, query, rows) {
   const chosen = new Set(rows), list = make("dl", { className: "facets" });
   for (const [column, name] of Object.entries(FACETS)) {
+    if (query.has(column)) continue; // its link would replace that filter, and open other trials than it counts
     const parts = study.tags[column]
       .map(([value, words, all]) => ({ value, words, count: all.filter((row) => chosen.has(row)).length }))
       .filter(({ count }) => count).sort((a, b) => b.count - a.count);
@@ -105,6 +107,9 @@ async function item(study, row) {
 
 async function listing(query) {
   const study = await openStudy(Number(query.get("study"))), rows = select(study, query);
+  if ((counted.get(String(query)) ?? rows.length) !== rows.length) {
+    throw new Error("The folder report_files was written for other trials than this page. Run hunklab report again.");
+  }
   const list = make("ol", {}), more = make("button", {}, "Show more");
   let shown = 0;
   more.onclick = async () => {
@@ -113,6 +118,7 @@ async function listing(query) {
     more.hidden = shown >= rows.length;
   };
   await more.onclick();
+  const paged = rows.filter((row) => study.pages.has(row)).length;
   const filters = columnsOf(query).map((column) => {
     const words = tagsOf(study, query, column).map((tag) => tag[1]).join(" or ") || query.get(column);
     return Object.assign(link(query, column, null, words, " ×"), { className: "chip", title: "Drop this filter" });
@@ -121,7 +127,8 @@ async function listing(query) {
     make("h2", { id: "trials-title" }, `${rows.length.toLocaleString("en")} trial${rows.length === 1 ? "" : "s"}`),
     make("p", { className: "filters" }, ...filters),
     facets(study, query, rows),
-    make("small", {}, "Open a task for its prompts, replies, patch and test log."),
+    make("small", {}, paged ? "Open a task for its prompts, replies, patch and test log. " : "",
+      paged < rows.length ? `To save room, ${paged.toLocaleString("en")} of these can be opened here. ${MORE_ROOM}` : ""),
     list, more,
   ];
 }
@@ -137,7 +144,10 @@ async function route() {
   dialog.scrollTop = 0;
 }
 
-for (const count of document.querySelectorAll("a[data-trials]")) count.href = PREFIX + count.dataset.trials;
+for (const count of document.querySelectorAll("a[data-trials]")) {
+  count.href = PREFIX + count.dataset.trials;
+  counted.set(String(new URLSearchParams(count.dataset.trials)), Number(count.dataset.count));
+}
 // On a phone, many rows give way to one line for each model.
 if (matchMedia("(max-width: 40rem)").matches) {
   for (const model of document.querySelectorAll(".hl-dense .hl-model")) model.open = false;

@@ -12,7 +12,7 @@ import pandas as pd
 from hunklab.analysis.study import Study, flag, losses, once, tally
 from hunklab.focus import CellName
 from hunklab.reasons import Blame, Outcome
-from hunklab.records.remedies import KINDS, LossKind, kind_of
+from hunklab.records.remedies import KINDS, LossKind, kind_of, stop_of
 
 # From this share of a model's trials, a loss to the harness distorts what can be said of the model.
 SERIOUS_SHARE = 0.1
@@ -81,9 +81,13 @@ def advise(study: Study) -> list[Advice]:
     return sorted(points, key=lambda advice: (advice.rank, -advice.trials))
 
 
-def kinds_of(trials: pd.DataFrame) -> np.ndarray:
+@once
+def kinds_of(study: Study) -> np.ndarray:
     """Each trial's place in KINDS; -1 for one that is not lost."""
-    facts = trials[["blame", "reason", "stop"]].fillna("")
+    facts = study.trials[["blame", "reason", "stop"]].fillna("")
+    hindered = facts["blame"].isin([Blame.BUDGET, Blame.SERVER, Blame.PARSER])
+    slots = study.frame.loc[hindered, ["model", "condition", "instance_id", "repeat"]].to_numpy()
+    facts.loc[hindered, "stop"] = [stop_of(study.rows[tuple(slot)]) or "" for slot in slots]
     distinct = facts.drop_duplicates().itertuples(index=False, name=None)
     places = np.array([KINDS.index(kind_of(*fact)) if fact[0] else -1 for fact in distinct], int)
     return places[facts.groupby(list(facts), sort=False).ngroup().to_numpy(int)]
@@ -119,7 +123,7 @@ class _Adviser:
         self.ours = self.trials["origin"] == "run"
 
     def losses(self) -> Iterator[Advice]:
-        kinds = kinds_of(self.trials)
+        kinds = kinds_of(self.study)[self.trials.index]
         for place in np.unique(kinds[kinds >= 0]):
             kind, ours, theirs = KINDS[place], self.ours & (kinds == place), ~self.ours & (kinds == place)
             rank = _OF_THE_MODEL if kind.blame == Blame.MODEL else _DISTORTS

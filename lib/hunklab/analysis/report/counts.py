@@ -26,7 +26,7 @@ def losses_by_reason(trials: pd.DataFrame) -> Iterator[Group]:
         lines = _lines("reason", reasons, words.REASONS, blame=blame)
         yield Group(words.fault(blame), words.BLAMES[blame], lines, blame, total)
     if flags := tally(trials["flags"].explode()):
-        meaning = "in won trials too; they decided no result"
+        meaning = "in won trials too; what lost a trial is not counted again here"
         yield Group("Handicaps", meaning, _lines("flags", flags, FLAGS))
 
 

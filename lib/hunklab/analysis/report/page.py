@@ -1,6 +1,5 @@
 """The parts of a report that its notebook shows."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -16,7 +15,7 @@ from hunklab.analysis.report.scores import ModelScores, measure, scoreboard
 from hunklab.analysis.report.summary import summary
 from hunklab.analysis.report.table_links import glosses, links
 from hunklab.analysis.report.tags import Tags
-from hunklab.analysis.report.trial_lists import list_files
+from hunklab.analysis.report.trial_lists import list_files, remove_lists
 from hunklab.analysis.study import Study
 from hunklab.errors import HunklabError
 from hunklab.paths import PAGE_FILES, SUMMARY
@@ -41,10 +40,9 @@ class Report(Document):
         study's pages of evidence."""
         written, folder = super().write(), self.folder / PAGE_FILES
         try:
-            if folder.exists():
-                shutil.rmtree(folder)
+            remove_lists(folder)
             for study, tags in zip(self.studies, self._tags, strict=True):
-                (folder / str(tags.number)).mkdir(parents=True)
+                (folder / str(tags.number)).mkdir(parents=True, exist_ok=True)
                 for name, data in list_files(study, tags, evidence_mb):
                     (folder / str(tags.number) / name).write_bytes(data)
             text = "\n\n".join(summary(*screen) for screen in self._screens)

@@ -75,7 +75,7 @@ def measure(study: Study) -> str:
 
 def scoreboard(study: Study) -> list[ModelScores]:
     trials = study.trials
-    kinds = pd.Series(kinds_of(trials), trials.index)
+    kinds = pd.Series(kinds_of(study), trials.index)
     doubts = pd.DataFrame({name: won_with(trials, name) for name in DOUBTFUL_WINS})
     scores: dict[str, list[Score]] = {model: [] for model in study.models}
     for (model, condition), cell in study.cells.items():

@@ -49,7 +49,7 @@ class Tags:
 
     def __init__(self, number: int, study: Study, advice: Sequence[Advice]) -> None:
         trials, self.number, self.size = study.trials, number, len(study.trials)
-        kinds, lost = kinds_of(trials), findings.examined(trials[["outcome", "why_finding", "recovered_by"]])
+        kinds, lost = kinds_of(study), findings.examined(trials[["outcome", "why_finding", "recovered_by"]])
         self.rows = {column: _rows_by(trials[column]) for column in _COLUMNS if column in trials}
         self.rows |= {column: _rows_holding(trials[column]) for column in ("flags", "repairs")}
         self.rows |= {

@@ -3,8 +3,10 @@
 A page on disk may load a script and no other data, so each list is a call of `hunklab` in views/page.js.
 """
 
+import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -26,6 +28,7 @@ LARGE_STUDY, EVIDENCE_MB, SAMPLE_MB = 10_000, 250, 10
 _LEAST_PAGE = 20_000  # what a page counts as, since even a small one takes time
 
 _NAMES = ("model", "condition", "instance_id", "repeat")
+_OURS = re.compile(r"\d+/(index\.js|details-\d+\.js|trial-\d+\.html)")
 
 
 def list_files(study: Study, tags: Tags, megabytes: float | None) -> Iterator[tuple[str, bytes]]:
@@ -36,7 +39,7 @@ def list_files(study: Study, tags: Tags, megabytes: float | None) -> Iterator[tu
     if megabytes is None:
         megabytes = EVIDENCE_MB if len(trials) <= LARGE_STUDY else SAMPLE_MB
     room, pages = megabytes * 1e6, []
-    for number in _most_telling(trials):
+    for number in _most_telling(trials, tags):
         if room <= 0:
             break
         model, condition, task, repeat = (trials[column].iat[number] for column in _NAMES)
@@ -66,15 +69,22 @@ def list_files(study: Study, tags: Tags, megabytes: float | None) -> Iterator[tu
     yield "index.js", _script(index)
 
 
+def remove_lists(folder: Path) -> None:
+    """Only ours, since Quarto, nbconvert and browsers also keep a report's files in a folder of this name."""
+    for path in list(folder.glob("*/*")):
+        if _OURS.fullmatch(path.relative_to(folder).as_posix()):
+            path.unlink()
+
+
 def _option(name: str, value: str) -> str:
     return printable(f"--{name}={shlex.quote(value)}")
 
 
-def _most_telling(trials: pd.DataFrame) -> list[int]:
-    """One trial of each cell and fate in turn, the commonest first, so that a sample covers the most."""
+def _most_telling(trials: pd.DataFrame, tags: Tags) -> list[int]:
+    """One trial for each point of advice. Then one of each cell and fate in turn, the commonest first."""
     fates = trials.groupby(["model", "condition", "fate"], sort=False)["fate"]
     order: list[int] = np.lexsort((-fates.transform("size"), fates.cumcount())).tolist()
-    return order
+    return list(dict.fromkeys([*(int(rows[0]) for rows in tags.rows["advice"].values()), *order]))
 
 
 def _evidence(trial: StoredTrial) -> bytes:
