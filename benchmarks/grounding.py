@@ -35,7 +35,7 @@ FURTHER_COMMITS = 10
 
 def default(issue, snapshot, weights, commits=COMMITS):
     clues = read_clues(issue)
-    files = Files(clues, corpus_of(snapshot), History(clues, snapshot, commits), weights.shortlist)
+    files = Files(clues, corpus_of(snapshot), History(clues, snapshot, commits))
     return Ranking(files, weights).pack
 
 

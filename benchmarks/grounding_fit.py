@@ -3,8 +3,8 @@
     python benchmarks/grounding_fit.py TASKS... --repos repos.yaml
 
 It fits once on all tasks, and once without each fold of repositories, whose tasks are grounded with that fit.
-Each model learns a choice: which file changes, or which piece of a changed file. The shortlist follows the
-present weights, so a large change takes a second run to settle.
+Each model learns a choice: which file changes, or which piece of a changed file. The files to choose from are
+shortlisted with equal weights, so that no fit learns anything from another.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from hunklab.grounding.files import Files
 from hunklab.grounding.history import History
 from hunklab.grounding.outline import document
 from hunklab.grounding.pieces import Pieces
-from hunklab.grounding.scoring import WEIGHTS, Network, fitted
+from hunklab.grounding.scoring import WEIGHTS, Network
 from hunklab.grounding.search import CANDIDATES
 from hunklab.tasks import open_snapshot, read_repos
 
@@ -39,8 +39,8 @@ OF_HISTORY = ("recent", "together", "_commit", "_commits", "_change")
 def example(task, snapshot):
     """All that the models need of a task, without its texts."""
     gold, clues = gold_lines(task), read_clues(task.problem_statement)
-    files = Files(clues, corpus_of(snapshot), History(clues, snapshot), fitted().shortlist)
-    ranked = files.ranked()
+    files = Files(clues, corpus_of(snapshot), History(clues, snapshot))
+    ranked = files.ranked(dict.fromkeys(files.signals, 1))
     pieces = Pieces(files, [document(snapshot, path) for path in ranked[:CANDIDATES]])
     rivals = list(dict.fromkeys([*ranked[:RIVALS], *(path for path in gold if path in files.digests)]))
     rows = list(map(files.paths.index, rivals))
@@ -77,7 +77,7 @@ def piece_choices(example, signals):
     options, changed, file = matrix(signals), example.changed_pieces, example.pieces.file
     files = np.unique(file[changed])
     for own in (file == number for number in files):
-        yield options[own], changed[own] / changed.sum() ** 0.7 * len(files) / example.files_changed
+        yield options[own], changed[own] / changed.sum() ** 0.4 * len(files) / example.files_changed
 
 
 def descend(choices, names, hidden, decay, dropout, seed):
@@ -139,13 +139,14 @@ def rounded(values):
 
 
 def fit(examples):
-    shortlist = network(examples, lambda each: each.rivals, file_choices, decay=0.01)
+    inputs = network(examples, lambda each: each.rivals, file_choices, decay=0.01).inputs
+    shortlist = {name: weight for name, (weight,) in inputs.items()}
     examples = [each for each in examples if each.changed_pieces.any()]
     first = network(examples, lambda each: ranker.first_signals(each.pieces), piece_choices, decay=0.03)
-    linked = {each.instance_id: ranker.piece_signals(each.pieces, first) for each in examples}
+    linked = {each.instance_id: ranker.piece_signals(each.pieces, shortlist, first) for each in examples}
     deep = {"decay": 0.05, "hidden": 8, "dropout": 0.2, "runs": 3}
     return {
-        "shortlist": {name: weight for name, (weight,) in shortlist.inputs.items()},
+        "shortlist": shortlist,
         "first": first,
         "piece": network(examples, lambda each: linked[each.instance_id], piece_choices, **deep),
         "file": network(

@@ -38,6 +38,23 @@ def test_an_earlier_commit_like_the_issue_leads_to_its_file_and_lines(base):
     assert "value - 31" in context.text
 
 
+@pytest.mark.parametrize("cite", ["{id:.9}", "https://example.org/a/b/commit/{id}", "#4711", "a/b/pull/4711"])
+def test_a_commit_that_the_issue_cites_leads_to_its_file_and_lines(base, cite):
+    cited = commit(base.repo_path, "Tidy up (#4711)", "y.py", 44).commit
+    commit(base.repo_path, "Tidy up (#47110)", "z.py", 9)
+    context = ground(f"It broke in {cite.format(id=cited)}", commit(base.repo_path, "More", "a.py", 8), 1500)
+    assert context.files[0] == "y.py"
+    assert "value - 44" in context.text
+
+
+def test_a_later_commit_that_the_issue_cites_is_not_read(base):
+    later = commit(base.repo_path, "Mend it (#4711)", "z.py", 40).commit
+    history = History(read_clues(f"See #4711 and {later}"), Snapshot(base.repo_path, base.commit))
+    assert [(each.paths, each.cited) for each in history.commits] == [
+        ([path], 0) for path in ("b.py", "a.py", NAMES[2])
+    ]
+
+
 def test_later_commits_and_other_branches_change_nothing(base):
     expected = ground(ISSUE, base, 1500)
     git(base.repo_path, "checkout", "-qb", "side", "HEAD~2")

@@ -11,6 +11,7 @@ from hunklab.grounding.words import count_terms, terms, words
 ISSUE_CHARS = 100_000
 TITLE_CHARS = 200
 HALF_WEIGHT_AT = 50  # words into the issue: the problem comes first, and version lists last
+SHORT_ID = 7
 JOINED = 0.5  # how far two words in a row count as one name
 PLAIN_WORD = 0.25  # how far a word that looks like English counts as a name
 
@@ -25,6 +26,8 @@ _PLACE = re.compile(
 )
 _TICKED = re.compile(r"`([^`\n]++)`")
 _DOTTED = re.compile(r"(?<![\w.])\w+(?:\.\w+)+")
+_COMMIT = re.compile(r"(?<!blob/)(?<!tree/)\b[0-9a-f]{7,40}\b")  # a link to a file names only a version
+_TICKET = re.compile(r"(?:#|/pull/|/issues/|/ticket/)(\d{2,7})\b")
 _USED_AS_CODE = re.compile(r"(?<=[`.@])\w+|\b\w+(?=[`(=]|\.\w)")
 _SHAPED_AS_CODE = re.compile(r"_|.[A-Z]|\d")
 
@@ -47,6 +50,8 @@ class Clues:
     places: tuple[Place, ...]
     dotted: tuple[tuple[str, ...], ...]  # dotted names in the prose
     words: list[str]
+    commits: frozenset[str]  # the first digits of whatever may be a commit's id
+    tickets: frozenset[str]  # the numbers of other issues and of pull requests
 
 
 def clip(issue_text: str) -> str:
@@ -99,4 +104,6 @@ def read_clues(issue_text: str) -> Clues:
         places=places,
         dotted=tuple(tuple(name.split(".")[:12]) for name in dict.fromkeys(_DOTTED.findall(prose))),
         words=found,
+        commits=frozenset(name[:SHORT_ID] for name in _COMMIT.findall(text)),
+        tickets=frozenset(_TICKET.findall(text)),
     )

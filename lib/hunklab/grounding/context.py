@@ -1,6 +1,7 @@
 """What a model is shown: verbatim excerpts under a budget that counts every character."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -51,6 +52,10 @@ class Source:
 
     def chars(self, first: int, last: int) -> int:
         return self._offsets[last] - self._offsets[first - 1]
+
+    def lines_within(self, chars: int) -> int:
+        """How many of the first lines have no more characters than this."""
+        return bisect_right(self._offsets, chars) - 1
 
     def frame(self, first: int, last: int) -> tuple[str, str]:
         """What stands before and after an excerpt's lines."""

@@ -14,6 +14,7 @@ from hunklab.tasks.snapshot import Snapshot
 
 OTHER_FILES = 50  # of the files that are neither source nor tests, those nearest the root are searched
 OTHER_FILES_WITHOUT_SOURCE = 5_000
+CHANGELOGS = ("CHANGELOG.md", "CHANGELOG.rst", "CHANGELOG")
 
 
 @lru_cache(maxsize=1 << 14)
@@ -88,6 +89,16 @@ class Corpus:
             if len(files) == 1:
                 found += files
         return list(dict.fromkeys(found))
+
+    def changelog(self, path: str) -> str:
+        """The one that is nearest above a file, if there is any."""
+        found = [
+            log
+            for name in CHANGELOGS
+            for log in self._by_name.get(name, ())
+            if path.startswith(log.removesuffix(name))
+        ]
+        return max(found, key=len, default="")
 
     def by_module(self, dotted: tuple[str, ...]) -> list[str]:
         """The files that the longest leading part of a dotted name may mean. One word is too little."""

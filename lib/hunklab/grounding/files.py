@@ -12,21 +12,15 @@ from hunklab.grounding.words import terms
 
 AMBIGUOUS = 5  # a path that fits more files than this names none
 CLEAR_MATCH = 2  # shared terms; one may be chance
+EVEN = 0.7  # the weight of every signal in the first guess
 ANCESTORS = 3  # levels of base classes that are followed
 INHERITED = 0.7  # the share of a class's weight that goes to its bases
 
 
 class Files:
-    """One issue held against the files of one commit."""
+    """One issue held against the files of one commit. Nothing here is fitted."""
 
-    def __init__(
-        self,
-        clues: Clues,
-        corpus: Corpus,
-        history: History,
-        weights: Mapping[str, float],
-        prefer: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, clues: Clues, corpus: Corpus, history: History, prefer: Sequence[str] = ()) -> None:
         self.clues, self.corpus, self.history = clues, corpus, history
         self.places: dict[str, list[Place]] = defaultdict(list)
         named, frames = self._follow_places()
@@ -65,28 +59,31 @@ class Files:
             "defines_base": self._by_definer(self.inherited),
             "defines_best": self._rarest_name(),
             "definitions": [log1p(len(digest.defines)) / 3 for digest in digests],
-            "header": [name.endswith((".h", ".d.ts", ".pyi")) for name in names],
-            "package": [name.startswith(("__init__.", "index.", "mod.")) for name in names],
-            "not_source": [path not in corpus.source for path in paths],
             "hub": [log1p(corpus.importers[path]) / 3 for path in paths],
             **history.signals(paths),
         }
-        alone = dict(zip(paths, chances(score(self.signals, weights)), strict=True))
-        self.signals |= {"imported": self._imported(alone), "folder": self._folder(alone)}
+        alone = dict(zip(paths, chances(score(self.signals, dict.fromkeys(self.signals, EVEN))), strict=True))
         together = history.together(alone)
-        self.signals["together"] = [sqrt(together.get(path, 0)) for path in paths]
-        self.chance = dict(zip(paths, chances(score(self.signals, weights)), strict=True))
+        self.signals |= {
+            "imported": self._imported(alone),
+            "folder": self._folder(alone),
+            "together": [sqrt(together.get(path, 0)) for path in paths],
+            "body": [not name.endswith((".h", ".d.ts", ".pyi")) for name in names],
+            "package": [name.startswith(("__init__.", "index.", "mod.")) for name in names],
+            "source": [path in corpus.source for path in paths],
+        }
         shared = zip(paths, hits, path_hits, strict=True)
         self._shared = {path: len(text.keys() | name.keys()) for path, text, name in shared}
 
-    def ranked(self) -> list[str]:
+    def ranked(self, weights: Mapping[str, float]) -> list[str]:
         """Best first. Once some source clearly matches, files with no tie to the issue only distract."""
         kept, imports = self.paths, self.corpus.imports
         if any(self._shared.get(path, 0) >= CLEAR_MATCH for path in self.corpus.source):
             matched = {path for path in kept if self._shared[path] or path in self.places}
             tied = matched.union(*(imports.get(path, ()) for path in matched))
             kept = [path for path in kept if path in tied or not matched.isdisjoint(imports.get(path, ()))]
-        return list(dict.fromkeys([*self.preferred, *sorted(kept, key=lambda path: -self.chance[path])]))
+        odds = dict(zip(self.paths, score(self.signals, weights), strict=True))
+        return list(dict.fromkeys([*self.preferred, *sorted(kept, key=lambda path: -odds[path])]))
 
     def _follow_places(self) -> tuple[dict[str, float], dict[str, float]]:
         """The files that the issue names, and those in its tracebacks, where the innermost counts most."""

@@ -1,5 +1,6 @@
 """What the commits before this one say: where work like the issue's was done, and what changes together."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
@@ -8,7 +9,7 @@ from itertools import chain
 from math import exp, log
 from typing import NamedTuple
 
-from hunklab.grounding.clues import Clues
+from hunklab.grounding.clues import SHORT_ID, Clues
 from hunklab.grounding.scoring import K1, B, Signals, rarity
 from hunklab.grounding.words import terms, words
 from hunklab.tasks.snapshot import Snapshot
@@ -16,14 +17,18 @@ from hunklab.tasks.snapshot import Snapshot
 COMMITS = 5_000  # whose subjects are searched
 ALIKE = 150  # of those, the best matches and
 RECENT = 300  # the latest have their files listed
+CITED = 10  # as have the latest of those that the issue cites
 SWEEPING = 30  # a commit to more files than this says nothing of any one
 DIFFS_ALIKE, DIFFS_RECENT = 25, 15  # of those that touch the likeliest files, these have their lines read
+
+_NUMBER = re.compile(r"#(\d+)")
 
 
 class Commit(NamedTuple):
     id: str
     age: int  # the commits since
     match: float  # of its subject to the issue, as a share of the best
+    cited: float  # 1 if the issue cites it alone, and less if it is one of several
     paths: list[str]
 
     @property
@@ -57,6 +62,16 @@ def _matches(query: Mapping[str, float], subjects: list[str]) -> list[float]:
     return [value / best for value in scores]
 
 
+def _cited(clues: Clues, ids: list[str], subjects: list[str]) -> list[int]:
+    """The ages of the commits that the issue cites, by their id or by a number in their subject."""
+    return [
+        age
+        for age, (commit, subject) in enumerate(zip(ids, subjects, strict=True))
+        if commit[:SHORT_ID] in clues.commits
+        or (clues.tickets and not clues.tickets.isdisjoint(_NUMBER.findall(subject)))
+    ][:CITED]
+
+
 class History:
     """Only the commit and its ancestors are read. What a shallow or partial clone lacks is passed over."""
 
@@ -68,14 +83,16 @@ class History:
         # With no space before it, an empty subject would get no line.
         options = ("--no-merges", "--min-parents=1", f"-n{commits}", "--encoding=UTF-8", "--format= %s")
         lines = self._git.text("rev-list", *options, snapshot.commit, "--", check=False).split("\n")
-        ids = [line.removeprefix("commit ") for line in lines[:-1:2]]
-        match = _matches(clues.stressed, lines[1::2])
+        ids, subjects = [line.removeprefix("commit ") for line in lines[:-1:2]], lines[1::2]
+        match, cited = _matches(clues.stressed, subjects), _cited(clues, ids, subjects)
         alike = nlargest(ALIKE, range(len(match)), key=match.__getitem__)
-        ages = {ids[age]: age for age in chain(range(min(RECENT, len(match))), alike)}
+        ages = {ids[age]: age for age in chain(range(min(RECENT, len(match))), alike, cited)}
         for commit, listing in self._changes(ages, "--name-only", "-z"):
-            paths = listing.strip("\0\n").split("\0")
+            age, paths = ages[commit], listing.strip("\0\n").split("\0")
             if len(paths) <= SWEEPING:
-                self.commits.append(Commit(commit, ages[commit], match[ages[commit]], paths))
+                self.commits.append(
+                    Commit(commit, age, match[age], (age in cited) / (len(cited) or 1), paths)
+                )
 
     def _changes(self, commits: Collection[str], *options: str) -> Iterator[tuple[str, str]]:
         command = (
@@ -96,13 +113,15 @@ class History:
 
     def signals(self, paths: list[str]) -> Signals:
         """All are 0 for a file that none of the commits touched."""
-        recent, alike, very, best = (defaultdict[str, float](float) for _ in range(4))
+        recent, alike, very, best, cited = (defaultdict[str, float](float) for _ in range(5))
         for commit in self.commits:
+            weight = commit.weight
             for path in commit.paths:
-                recent[path] += commit.weight * exp(-commit.age / 150)
-                alike[path] += commit.weight * commit.match**2
-                very[path] += commit.weight * commit.match**4
-                best[path] = max(best[path], commit.match * commit.weight**0.25)
+                recent[path] += weight * exp(-commit.age / 150)
+                alike[path] += weight * commit.match**2
+                very[path] += weight * commit.match**4
+                best[path] = max(best[path], commit.match * weight**0.25)
+                cited[path] += weight * commit.cited
 
         def scaled(values: Mapping[str, float], unit: float = 0) -> list[float]:
             found = [values.get(path, 0) for path in paths]
@@ -114,6 +133,7 @@ class History:
             "alike_commits": scaled(alike),
             "very_alike_commits": scaled(very),
             "best_commit": [best.get(path, 0) for path in paths],
+            "cited_commit": [cited.get(path, 0) ** 0.5 for path in paths],
         }
 
     def together(self, chance: Mapping[str, float]) -> dict[str, float]:
@@ -133,7 +153,7 @@ class History:
         """The lines that the most telling commits wrote in each of these files, and those beside them."""
         touching = [commit for commit in self.commits if not set(paths).isdisjoint(commit.paths)]
         chosen = nlargest(DIFFS_ALIKE, touching, key=lambda commit: commit.match) + touching[:DIFFS_RECENT]
-        commits = {commit.id: commit for commit in chosen}
+        commits = {commit.id: commit for commit in chosen + [each for each in touching if each.cited]}
         for commit, patch in self._changes(commits, "-U1", "--text", "--no-prefix", "--", *paths):
             for part in patch.split("\n+++ ")[1:]:
                 name, *body = part.split("\n")

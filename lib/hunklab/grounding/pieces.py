@@ -22,6 +22,7 @@ NEAR = 5  # lines by which the reporter's version may differ from this commit
 TRACED = 10  # the files whose pieces are looked for in earlier commits
 _IMPORT = re.compile(r"\n(?:from \S+ import|import|use|#include|require|  require|package)\b")
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__construct", "constructor", "initialize", "new"})
+_CHANGES = ("alike", "very_alike", "recent", "cited", "any")
 _KINDS = {
     "branches": "if elif else elsif unless case match switch",
     "returns": "return yield",
@@ -83,8 +84,6 @@ class Pieces:
         self.signals = self._text() | self._quotes() | self._names() | self._shape() | self._history()
 
         rows = [files.paths.index(document.path) for document in documents]
-        chance = np.array([files.chance[document.path] for document in documents]) + 1e-9
-        self.file_chance = chance / chance.sum()
         self.file_signals = {
             name: np.array([values[row] for row in rows], float) for name, values in files.signals.items()
         }
@@ -202,7 +201,7 @@ class Pieces:
     def _history(self) -> Columns:
         """A piece was touched by a commit if it alone, in its file, has a line that the commit wrote."""
         homes: dict[str, dict[str, int]] = {}
-        found = np.zeros((4, self.count))
+        found = np.zeros((len(_CHANGES), self.count))
         paths = [document.path for document in self._documents[:TRACED]]
         for commit, path, lines in self._files.history.lines(paths):
             if path not in homes:
@@ -211,9 +210,10 @@ class Pieces:
                     for line in map(str.strip, self._texts[number].split("\n")):
                         home[line] = number if home.get(line, number) == number else -1
             if touched := list({homes[path].get(line, -1) for line in lines if len(line) > 8} - {-1}):
-                weights = [10 * commit.match**2, 30 * commit.match**5, 10 * np.exp(-commit.age / 300), 2]
+                fresh = np.exp(-commit.age / 300)
+                weights = [10 * commit.match**2, 30 * commit.match**5, 10 * fresh, 30 * commit.cited, 2]
                 found[:, touched] += np.array(weights)[:, None] / len(touched) ** 0.5
-        signals = dict(zip(("alike", "very_alike", "recent", "any"), np.log1p(found), strict=True))
+        signals = dict(zip(_CHANGES, np.log1p(found), strict=True))
         return {f"{name}_change": values for name, values in signals.items()} | {
             f"definition_{name}_change": most(self.definition, values)[self.definition]
             for name, values in signals.items()

@@ -15,7 +15,7 @@ _RELATIVE = """piece_text piece_rare piece_title piece_local definition_text def
 _POOLED = """piece_text piece_rare piece_title piece_prose definition_text definition_rare definition_title
     exact exact_rare uses_named quote2 quote3 quote6 function_named function_terms function_share
     function_title class_named class_terms class_title method_named in_frame line
-    far_callee far_caller far_namesake far_class_used far_uses_class far_alike"""
+    far_callee far_caller far_namesake far_class_used far_uses_class far_alike cited_change"""
 
 
 def log_odds(network: Network, signals: Mapping[str, Numbers]) -> Numbers:
@@ -42,11 +42,12 @@ def first_signals(pieces: Pieces) -> Columns:
     }
 
 
-def piece_signals(pieces: Pieces, first: Network) -> Columns:
+def piece_signals(pieces: Pieces, shortlist: Mapping[str, float], first: Network) -> Columns:
     """With the links out from a first guess."""
     signals = first_signals(pieces)
     guess = chances(log_odds(first, signals), pieces.file)
-    return signals | follow(pieces, pieces.file_chance, guess)
+    odds = np.sum([weight * pieces.file_signals[name] for name, weight in shortlist.items()], 0)
+    return signals | follow(pieces, chances(odds, np.zeros(len(odds), np.intp)), guess)
 
 
 def file_signals(pieces: Pieces, signals: Columns) -> Columns:
@@ -61,7 +62,7 @@ def file_signals(pieces: Pieces, signals: Columns) -> Columns:
 
 def rank(pieces: Pieces, weights: Weights) -> tuple[list[float], list[float]]:
     """The chance of each file, and that of each piece given that its file changes."""
-    signals = piece_signals(pieces, weights.first)
+    signals = piece_signals(pieces, weights.shortlist, weights.first)
     odds = log_odds(weights.file, file_signals(pieces, signals))
     files = chances(odds, np.zeros(len(odds), np.intp))
     shares = chances(log_odds(weights.piece, signals), pieces.file)

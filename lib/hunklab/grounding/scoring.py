@@ -37,10 +37,10 @@ def fitted(repo: str = "") -> Weights:
 
 
 def score(signals: Signals, weights: Mapping[str, float]) -> list[float]:
-    """Log odds from the signals that are known so far."""
-    known = [name for name in weights if name in signals]
-    factors = [weights[name] for name in known]
-    return [sum(map(mul, factors, row)) for row in zip(*(signals[name] for name in known), strict=True)]
+    """Each file's log odds."""
+    return [
+        sum(map(mul, weights.values(), row)) for row in zip(*map(signals.__getitem__, weights), strict=True)
+    ]
 
 
 def chances(scores: Sequence[float]) -> list[float]:

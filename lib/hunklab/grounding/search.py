@@ -13,7 +13,7 @@ from hunklab.tasks.snapshot import Snapshot
 
 CANDIDATES = 20  # files that are read and cut into pieces
 HEADER_CHARS = 80  # about what an excerpt costs beyond its lines
-FOCUS = 1.1  # a fix needs all its lines, so likely files get more room than their chance alone would earn
+CHANGELOG = 30  # its top gets one character in so many
 
 
 def ground(
@@ -35,12 +35,12 @@ def ground(
     weights = fitted(repo)
     if corpus.chars <= budget_chars:
         # Where all fits, only the order is in question, and the shortlist is good enough for that.
-        files = Files(clues, corpus, History(clues, snapshot, 0), weights.shortlist, prefer)
-        sources = [Source(path, read_text(snapshot, path)) for path in files.ranked()]
+        files = Files(clues, corpus, History(clues, snapshot, 0), prefer)
+        sources = [Source(path, read_text(snapshot, path)) for path in files.ranked(weights.shortlist)]
         if sum(source.cost(*source.whole) for source in sources) <= budget_chars:
             page.add_whole(sources)
             return page.context([source.path for source in sources])
-    files = Files(clues, corpus, History(clues, snapshot), weights.shortlist, prefer)
+    files = Files(clues, corpus, History(clues, snapshot), prefer)
     return Ranking(files, weights).pack(budget_chars, whole_files=whole_files)
 
 
@@ -51,7 +51,7 @@ class Ranking:
         from hunklab.grounding.pieces import Pieces  # numpy, which a small repository never needs
         from hunklab.grounding.ranker import rank
 
-        self._files, ranked = files, files.ranked()
+        self._files, ranked = files, files.ranked(weights.shortlist)
         documents = [document(files.corpus.snapshot, path) for path in ranked[:CANDIDATES]]
         self._further = ranked[CANDIDATES:]
         self.documents: list[Document] = []
@@ -60,7 +60,7 @@ class Ranking:
             return
         pieces = Pieces(files, documents)
         of_files, shares = rank(pieces, weights)
-        chance = {each: value**FOCUS for each, value in zip(documents, of_files, strict=True)}
+        chance = dict(zip(documents, of_files, strict=True))
         for number, each in enumerate(documents[: len(files.preferred)]):
             chance[each] = 1 + 1 / (1 + number)
         worth = [
@@ -83,6 +83,12 @@ class Ranking:
         else:
             each, piece = self.pieces[0]
             page.add_start(each, piece.first, piece.last)  # a small budget still gets some of the best piece
+            # Many projects note each fix at the top of a changelog, which no word of the issue leads to.
+            if log := self._files.corpus.changelog(each.path):
+                read = {each.path: each for each in self.documents}
+                source = read.get(log) or Source(log, read_text(self._files.corpus.snapshot, log))
+                if page.add(source, 1, source.lines_within(budget_chars // CHANGELOG)) and log not in read:
+                    order.append(log)
             for each, piece in self.pieces[1:]:
                 if each.chars(piece.first, piece.last) <= page.room + HEADER_CHARS:
                     page.add(each, piece.first, piece.last)
