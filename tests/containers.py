@@ -23,7 +23,7 @@ from processes import until
 IMAGE = "localhost/hunklab-test:1"
 PROGRAMS = (
     "base64 bash cat chmod cut dd env find getconf git grep head ln ls mkdir mkfifo mv patch rm sed setsid "
-    "sh sleep sort tar touch uniq xargs yes"
+    "sh sleep sort stat tar touch uniq xargs yes"
 )
 
 

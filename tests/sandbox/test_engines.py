@@ -104,3 +104,32 @@ def test_short_names_mean_docker_hub():
         f"docker.io/{names[1]}",
         *names[2:],
     ]
+
+
+def test_a_removed_container_leaves_no_volume(engine, podman):
+    name = f"localhost/with-volume:{engine.name}"
+    made = ["podman", "import", "--change", "VOLUME /data", "--change", "CMD x", "-", name]
+    subprocess.run(made, input=bytes(10240), check=True, capture_output=True)
+    engine("create", "--name", left := engines.new_name(), "--network", "none", name)
+    assert engine("volume", "ls", "--quiet")
+    engine.remove(left)
+    assert not engine("volume", "ls", "--quiet")
+
+
+def test_an_engine_that_has_stopped_is_not_said_to_lack_an_image(podman, monkeypatch, tmp_path):
+    docker = use("docker", podman, monkeypatch)
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/stopped")
+    with pytest.raises(HunklabError, match="`docker version` failed"):
+        docker.image(IMAGE)
+
+
+def test_an_x86_image_keeps_its_variables_where_docker_describes_only_arm(tmp_path):
+    client = tmp_path / "docker"
+    client.write_text("""#!/bin/sh
+case "$*" in
+*"--platform linux/amd64"*) echo '[{"Id": "sha256:b", "Architecture": "amd64", "Config": {"Env": ["A=1"]}}]';;
+*) echo '[{"Id": "sha256:a", "Architecture": "", "Config": {}}]';;
+esac""")
+    client.chmod(0o755)
+    found = engines.Engine(str(client), "linux/arm64").held("x")
+    assert found == engines.Image("x", "a", "linux/amd64", ("A=1",))

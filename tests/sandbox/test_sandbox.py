@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -133,6 +134,24 @@ def test_a_session_keeps_its_files_through_a_limit_and_a_killing(engine):
 
 def test_a_container_that_is_removed_from_outside_is_no_result(engine):
     with Container(engine, engine.image(IMAGE)).session() as session:
+        session.run("true")
         engine("rm", "--force", *engine("ps", "--quiet").split())
-        with pytest.raises(HunklabError, match="The container ended"):
+        with pytest.raises(HunklabError, match="The container ended") as ended:
             session.run("true")
+    assert "ulimit" not in str(ended.value)
+
+
+def test_a_full_disk_is_no_result_and_a_full_device_is_one(engine, monkeypatch):
+    with Container(engine, engine.image(IMAGE)).session() as session:
+        monkeypatch.setattr("hunklab.sandbox.container.LEAST_FREE_MB", 1)
+        assert session.run("echo >/dev/full").exit_code
+        monkeypatch.setattr("hunklab.sandbox.container.LEAST_FREE_MB", 2**40)
+        assert session.run("false").exit_code
+        with pytest.raises(HunklabError, match=f"The disk of {engine.name} is full"):
+            session.run("echo >/dev/full")
+
+
+def test_an_emulated_command_gets_more_time(engine, monkeypatch):
+    monkeypatch.setattr("hunklab.sandbox.container.EMULATED_SLOWDOWN", 10_000)
+    box = Container(replace(engine, platform="linux/s390x"), engine.image(IMAGE))
+    assert box.run("sleep 0.5", limits=Limits(wall_s=0.01)).limit is None

@@ -7,7 +7,8 @@ from pathlib import Path
 KILLED = (137, 143)  # bash's exit codes for SIGKILL and SIGTERM
 _OUT_OF_SOMETHING = re.compile(
     r"No space left on device|Disk quota exceeded|Cannot allocate memory|Out of memory|Input/output error"
-    r"|Resource temporarily unavailable|can't start new thread|Too many open files in system"
+    r"|Resource temporarily unavailable|can't start new thread|Too many open files in system",
+    re.I,  # Go and Node write them in lower case
 )
 
 

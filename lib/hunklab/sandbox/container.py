@@ -9,7 +9,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from hunklab.sandbox.limits import DEFAULT_LIMITS, MIB, THREADS, Limits
 
 PATIENCE_S = 300  # with the engine, for a start, a transfer or an end
 TICKS_PER_S = 100
+EMULATED_SLOWDOWN = 5  # limits on wall time grow by this, so that emulation does not pass for a slow patch
+LEAST_FREE_MB = 1024  # a build that fills the disk may delete much of its output as it fails
 # Root may do to the container's own files and processes what it does in the official harness.
 _CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID")
 _EMULATION = (
@@ -36,8 +38,12 @@ class Container:
     image: Image
 
     @property
+    def is_emulated(self) -> bool:
+        return self.image.platform != self.engine.platform
+
+    @property
     def name(self) -> str:
-        emulated = f" as {self.image.platform}" if self.image.platform != self.engine.platform else ""
+        emulated = f" as {self.image.platform}" if self.is_emulated else ""
         return f"{self.engine.name} {self.image.name}@{self.image.id[:12]}{emulated}"
 
     def run(
@@ -82,8 +88,7 @@ class Container:
                 except subprocess.TimeoutExpired:
                     client.kill()
                 if client.wait():
-                    with suppress(HunklabError):
-                        self.engine("rm", "--force", name)
+                    self.engine.remove(name)
 
 
 class Session:
@@ -96,14 +101,15 @@ class Session:
             f.fileno() for f in (client.stdin, client.stdout, client.stderr)
         )
         self._received, self._complaints = bytearray(), b""
+        self._slowdown = EMULATED_SLOWDOWN if container.is_emulated else 1
         os.set_blocking(self._input, False)
         try:
             self._exchange(b"", re.escape(STARTED))
         except HunklabError as error:
-            foreign = container.image.platform != container.engine.platform
+            said = f"{error} {self._received[-500:].decode(errors='replace')}".strip()
+            foreign = container.is_emulated and "exec format error" in said.lower()
             hint = f" The image is for {container.image.platform}. {_EMULATION}" if foreign else ""
-            hint = hint if "exec format error" in str(error).lower() else ""
-            raise HunklabError(f"{container.image.name} did not start. {error}{hint}") from None
+            raise HunklabError(f"{container.image.name} did not start. {said}{hint}") from None
 
     def run(
         self,
@@ -122,10 +128,15 @@ class Session:
         numbers = (len(parts[0]), len(parts[1]), ticks, limits.memory_mb * 1024, limits.processes)
         self._received.clear()
         self._exchange(b"%s %d %d %d %d %d\n" % (mark, *numbers) + b"".join(parts), mark + b"-start\n")
-        exited = self._wait(b"", mark + rb"-exit (\d+)\n", limits.wall_s, limits.output_mb * MIB)
+        wall_s = limits.wall_s * self._slowdown
+        exited = self._wait(b"", mark + rb"-exit (\d+)\n", wall_s, limits.output_mb * MIB)
         too_long = len(self._received) > limits.output_mb * MIB
-        used, starved, reached = self._exchange(b"\n\n", mark + rb"-end (-?\d+) (\d+) (\w*)\.\n")
+        used, starved, free, reached = self._exchange(b"\n\n", mark + rb"-end (-?\d+) (\d+) (\d+) (\w*)\.\n")
         output = bytes(self._received).partition(mark + b"-start\n")[2].partition(mark + b"-")[0]
+        if not reached and int(free) < LEAST_FREE_MB * MIB and b"no space left" in output.lower():
+            raise HunklabError(
+                f"The disk of {self._engine.name} is full. Remove images, or give its virtual machine more."
+            )
         limit = reached.decode() or ("output" if too_long else None if exited else "time")
         code = int(exited[0]) if exited and not limit else 137
         cpu_s = max(0, int(used)) / TICKS_PER_S
@@ -158,8 +169,8 @@ class Session:
                 if time.monotonic() > deadline or len(self._received) > most_bytes:
                     return None
                 if not {self._output, self._errors} & pipes.get_map().keys():
-                    said = (self._received[-500:] + self._complaints).decode(errors="replace")
-                    raise HunklabError(f"The container ended: {' '.join(said.split()) or 'it gave no cause'}")
+                    said = " ".join(self._complaints.decode(errors="replace").split())
+                    raise HunklabError(f"The container ended: {said or 'it or its engine was stopped'}")
                 searched = max(0, len(self._received) - 200)
                 for key, _ in pipes.select(stopping.POLL_S):
                     if key.fd == self._input:

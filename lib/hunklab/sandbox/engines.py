@@ -62,11 +62,22 @@ class Engine:
                 client.kill()
         raise HunklabError(f"`{self.name} {arguments[0]}` gave no answer in {wall_s:g} s.")
 
+    def remove(self, container: str) -> None:
+        """With the volumes that its image asked for. It may be gone already."""
+        with suppress(HunklabError):
+            self("rm", "--force", "--volumes", container)
+
     def held(self, name: str) -> Image | None:
         try:
             (found, *_) = json.loads(self("image", "inspect", "--", name))
         except HunklabError:
+            self("version", wall_s=60)  # an engine that has stopped lacks no image
             return None
+        # Docker's containerd store may describe only the image for its own platform, unless asked.
+        if not found.get("Architecture"):
+            with suppress(HunklabError):  # clients before 28.1 lack the option
+                (other, *_) = json.loads(self("image", "inspect", "--platform", X86, "--", name))
+                found["Config"] = other.get("Config")
         variables = tuple((found.get("Config") or {}).get("Env") or ())
         platform = f"linux/{found['Architecture']}" if found.get("Architecture") else X86
         return Image(name, found["Id"].removeprefix("sha256:"), platform, variables)
@@ -148,8 +159,7 @@ def connect(name: str) -> Engine:
     for left in engine("ps", "--all", "--filter", f"name={_prefix()}", "--format", "{{.Names}}").split():
         pid = left.removeprefix(_prefix()).partition("-")[0]
         if pid.isdigit() and not psutil.pid_exists(int(pid)):
-            with suppress(HunklabError):
-                engine("rm", "--force", left)
+            engine.remove(left)
     return engine
 
 

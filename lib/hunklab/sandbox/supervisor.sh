@@ -18,7 +18,7 @@ measure() {
         { read -r _ && read -r _ value; } <"$folder/io" && ((written += value))
     done
     while read -r name value; do [[ $name == oom_kill ]] && starved=$value; done </proc/vmstat
-} 2>/dev/null
+}
 
 look() {
     local blocks
@@ -27,7 +27,7 @@ look() {
     if ((processes <= most_processes && memory + files + written - counted > most_kb * 1024)); then
         files=0 counted=$written
         while read -r blocks; do ((files += blocks * 512)); done \
-            < <(find / /dev/shm -xdev -type f -cnewer $own/input -printf '%b\n' 2>/dev/null)
+            < <(find / /dev/shm -xdev -type f -cnewer $own/input -printf '%b\n')
     fi
     if ((processes > most_processes)); then
         limit=processes
@@ -42,11 +42,14 @@ for program in head base64 find tar xargs; do
     $program --version 2>/dev/null | grep -q GNU || { echo "the image lacks GNU $program"; exit 1; }
 done
 echo hunklab-sandbox
+exec 3>&2 2>/dev/null # bash's notices of jobs would bury the cause of an early end
 
 while read -rt $day mark script_bytes input_bytes most_ticks most_kb most_processes; do
     [[ $mark ]] || continue
-    mkdir -p $own
-    head -c "$script_bytes" | base64 -d >$own/script && head -c "$input_bytes" | base64 -d >$own/input || exit
+    {
+        mkdir -p $own && head -c "$script_bytes" | base64 -d >$own/script &&
+            head -c "$input_bytes" | base64 -d >$own/input
+    } 2>&3 || exit
     measure
     first_ticks=$ticks first_starved=$starved counted=$written files=0 limit=
     echo "$mark-start"
@@ -54,19 +57,20 @@ while read -rt $day mark script_bytes input_bytes most_ticks most_kb most_proces
         ulimit -c 0 -d "$most_kb" -f "$most_kb" 2>/dev/null
         bash $own/script <$own/input
         echo "$mark-exit $?"
-    ) 2>&1 &
+    ) 2>&1 3>&- &
     command=$! looks=0
     # An empty line asks for the end of the command. Two are sent, since a read that times out can lose one.
     until read -rt 0.5; do
         (($? > 128 && ++looks < 2 * day)) || exit
         [[ $limit ]] || look
-        if [[ $limit ]] || ! kill -0 $command 2>/dev/null; then echo "$mark-exit 137"; fi
+        if [[ $limit ]] || ! kill -0 $command; then echo "$mark-exit 137"; fi
     done
     for _ in {1..200}; do
-        kill -9 -1 2>/dev/null || break
+        kill -9 -1 || break
         wait
         sleep 0.01
-    done 2>/dev/null
+    done
     measure
-    echo "$mark-end $((ticks - first_ticks)) $((starved - first_starved)) $limit."
+    free=$(stat -fc '%a * %S' /)
+    echo "$mark-end $((ticks - first_ticks)) $((starved - first_starved)) $((free)) $limit."
 done
