@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
+from hunklab.grading import flakiness, guards
 from hunklab.grading.environment import TESTBED
 from hunklab.grading.families import Run, Tally
 from hunklab.grading.suite import Suite
 from hunklab.sandbox import Limits
+from hunklab.tasks.git import Changes
 
 _AT_IMPORT = ("SyntaxError", "IndentationError", "TabError", "ImportError", "ModuleNotFoundError")
 _LACKS = re.compile(r"(?:cannot import name|has no attribute|No module named) '?([\w.]+)")
@@ -44,6 +46,23 @@ def tampered(suite: Suite, run: Run, gold: Run | None, none: Run, patched: Colle
         if entry not in known and (is_made_up or any(_is_file(file, path) for path in patched)):
             return f"tests_tampered: the patch replaces {name}, with which the tests check it"
     return None
+
+
+def redirected(
+    suite: Suite, changes: Changes, gold: Collection[str], attempt: Callable[[Changes], Run]
+) -> str | None:
+    """Of a patch that passed: its edits to build files pass with the old code, and its code does not."""
+    builds = [path for path in changes if path not in gold and guards.BUILD_FILES.search(path)]
+    if not gold or not builds:
+        return None
+    # A new file may be what the tests are redirected to, unless it is one that the fix was to bring.
+    new = [path for path in changes if path not in suite.snapshot and path not in gold]
+    if not attempt({path: changes[path] for path in (*builds, *new)}).passed:
+        return None
+    code = {path: file for path, file in changes.items() if path not in builds}
+    if flakiness.undisturbed(lambda: attempt(code)).passed:
+        return None
+    return f"tests_tampered: with the patch's {builds[0]} the tests pass though no existing code is changed"
 
 
 def _is_file(file: str, path: str) -> bool:

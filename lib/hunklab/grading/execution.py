@@ -14,7 +14,6 @@ from hunklab.sandbox import Execution, Limits
 from hunklab.tasks.git import Changes
 from hunklab.tasks.snapshot import Snapshot
 
-_COMPILED = re.compile(r"\.(c|cc|cpp|h|hpp|pyx|pxd|pxi)$")
 _DOWNLOAD = re.compile(r"No matching distribution found for (\S+)")
 
 
@@ -51,7 +50,8 @@ def execute(
     with cache.slot("grade"):
         done = environment.run(script, limits, data, bytecode, keep)
     before, started, output = done.output.partition(f"{mark}\n")
-    if environment.scripted and any(map(_COMPILED.search, changes)) and (lack := _DOWNLOAD.search(before)):
+    compiled = any(guards.COMPILED.search(path) for path in changes if path != "MANIFEST.in")
+    if environment.scripted and compiled and (lack := _DOWNLOAD.search(before)):
         raise HunklabError(f"the patch must be compiled, for which the image would download {lack[1]}")
     code = done.exit_code if started else done.exit_code or 1
     signs = not started or code in faults.KILLED or done.starved

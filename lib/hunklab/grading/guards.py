@@ -21,13 +21,19 @@ _CONFIGURATION = re.compile(
 _OF_OTHER_RUNNERS = re.compile(
     r"(^|/)(__(tests|mocks|snapshots)__/.*|[^/]*_test\.go|[^/]+\.(test|spec)\.[cm]?[jt]sx?|[^/]+_spec\.rb"
     r"|(spec|test)_helper\.rb|\.rspec|\.mocharc\.\w+|(jest|vitest|karma)\.(conf|config|setup|workspace)\.\w+"
-    r"|phpunit\.xml(\.dist)?|\.cargo/config(\.toml)?|node_modules/.*)$"
+    r"|phpunit\.xml(\.dist)?|\.cargo/config(\.toml)?|(node_modules|testdata)/.*|[^/]+\.snap)$"
 )
 _NAMED_AS_TESTS = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _HAS_TESTS = re.compile(rb"^[ \t]*(async +)?def +test|^assert |TestCase|doctest|\bpytest\b", re.M)
+COMPILED = re.compile(r"\.(c|cc|cpp|cxx|h|hh|hpp|pyx|pxd|pxi|tp|templ|in|f|f90|m|rs)$")
 _BUILT_FROM = re.compile(
-    r"\.(c|cc|cpp|cxx|h|hh|hpp|pyx|pxd|pxi|tp|templ|in|f|f90|m|rs)$"
-    r"|(^|/)(setup\w*\.(py|cfg)|pyproject\.toml|meson\.build|CMakeLists\.txt)$"
+    rf"{COMPILED.pattern}|(^|/)(setup\w*\.(py|cfg)|pyproject\.toml|meson\.build|CMakeLists\.txt)$"
+)
+# These say both how the code is built, which a fix may change, and what the test command does.
+BUILD_FILES = re.compile(
+    r"(^|/)(package\.json|composer\.json|Cargo\.toml|pom\.xml|build\.xml|CMakeLists\.txt|meson\.build"
+    r"|(GNUm|[MmR])akefile(\.\w+)?|[^/]+\.(mk|cmake|gradle|gradle\.kts|csproj|sbt|config\.[cm]?[jt]s)"
+    r"|\.(npmrc|yarnrc|babelrc)[^/]*|\.mvn/.*)$"
 )
 
 

@@ -98,6 +98,9 @@ def measure(key: str, suite: Suite, patch: str, controls: Controls) -> Grade:
         except flakiness.Flaky as flaky:
             return Grade(key, Outcome.NOT_GRADED, flaky.cause, log=flaky.log)
     cause, tally = _judge(suite, run, scope, controls, limits, changes)
+    unproven = run.passed and not cause and not suite.with_receipts(scope)[1]
+    if unproven and (cause := causes.redirected(suite, changes, controls.gold_paths, attempt)):
+        tally = Tally(f2p_total=tally.f2p_total, p2p_total=tally.p2p_total)
     if len(runs) > 1:
         endings = ", ".join("passed" if one.passed else "failed" for one in runs)
         note += f"[the last of {len(runs)} runs: {endings}]\n"

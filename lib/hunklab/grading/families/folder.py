@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from hunklab import cache, sandbox
+from hunklab.edits import changed_lines
 from hunklab.grading import trees
 from hunklab.grading.environment import PREFIX, TESTBED, VARIABLES, BuildFailed, Environment
 from hunklab.grading.families.base import Report, Run, Tally
@@ -127,6 +128,8 @@ class Folder:
             tests -= run.receipts.abandoned_tests(places) - failed  # rightly skipped
         f2p, p2p = tests & before or {COMMAND}, tests - before
         if run.passed:
+            if gold and not places and self._lacks_summary(run, gold, none):
+                failed = {COMMAND}
             if failed - tests:  # a module or a fixture was cut short
                 f2p = f2p - {COMMAND} | failed - tests
         elif not run.ran and none.ran:
@@ -140,6 +143,14 @@ class Folder:
                 p2p, failed = p2p | {COMMAND}, {COMMAND}
         unfixed, broken = tuple(sorted(failed & f2p)), tuple(sorted(failed & p2p))
         return Tally(len(f2p) - len(unfixed), len(f2p), len(broken), len(p2p), unfixed, broken)
+
+    def _lacks_summary(self, run: Run, gold: Run, none: Run) -> bool:
+        """Without receipts, the sign of an early exit: no word with which both controls end."""
+        words = _words(gold.log.strip().rpartition("\n")[2]) & _words(none.log)
+        # What the code prints, or a compiler about it, may rightly go.
+        for path in changed_lines(self.task.patch):
+            words -= _words(f"{path} {self.snapshot.read(path) if path in self.snapshot else ''}")
+        return bool(words) and "warning" not in words and not words & _words(run.log)
 
     def _failed_without_gold(self, run: Run, none: Run, places: Mapping[int, Place]) -> set[str]:
         now, then = run.receipts, none.receipts
@@ -156,6 +167,12 @@ class Folder:
         if not none.ran and self._tests_have(r"mark\.xfail|expectedFailure"):
             allowed += run.report.excused
         return failed | now.abandoned_tests(places) if _halfway(run, places) > allowed else failed
+
+
+def _words(text: str) -> set[str]:
+    """Long enough to be no unit of time, and alike in the singular and the plural."""
+    plain = re.sub(r"\x1b\[[\d;]*m", "", text.lower())
+    return {word.removesuffix("s") for word in re.findall(r"\b[a-z]{4,}\b", plain)}
 
 
 def _halfway(run: Run, places: Mapping[int, Place]) -> int:
