@@ -92,14 +92,15 @@ class InImage(Environment):
         # Activating conda takes longer than most commands, so only its outcome is kept.
         script += f"\n{_NO_HISTORY}\nset +e\n{self.activation}\ncd {TESTBED}; export -p >{ACTIVATED}"
         with self._prepared(script, stdin) as session:
-            files = _Inside(session, self.variables)
+            files = _Inside(session)
             files.skipped = _of_no_account(self.snapshot, files.listing())
             yield files
 
     @contextmanager
     def _prepared(self, script: str, stdin: bytes) -> Iterator[Session]:
         with self.sandbox.session() as session:
-            if (done := session.run(f"set -eo pipefail\n{script}", stdin=stdin)).exit_code:
+            done = session.run(f"set -eo pipefail\n{script}", variables=self.variables, stdin=stdin)
+            if done.exit_code:
                 raise BuildFailed(f"Preparing {TESTBED} in {self.sandbox.image.name}", done)
             yield session
 
@@ -116,14 +117,12 @@ class InImage(Environment):
 class _Inside:
     """The files stay in the container, so the host's disk, which may ignore case, never sees them."""
 
-    def __init__(self, session: Session, variables: dict[str, str] | None = None) -> None:
-        self._session, self._variables = session, variables
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self.skipped: list[str] = []
 
     def run(self, script: str, limits: Limits, stdin: bytes) -> Execution:
-        return self._session.run(
-            f". {ACTIVATED}; {script}", variables=self._variables, limits=limits, stdin=stdin
-        )
+        return self._session.run(f". {ACTIVATED}; {script}", limits=limits, stdin=stdin)
 
     def _ask(self, script: str, stdin: bytes = b"") -> Execution:
         return self._session.run(f"mkdir -p {TESTBED}; cd {TESTBED}; {script}", limits=TRANSFER, stdin=stdin)

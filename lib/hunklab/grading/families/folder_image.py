@@ -70,6 +70,12 @@ class FolderImage(Folder):
             test_command=self.task.test_command,
         )
 
+    def _variables(self) -> dict[str, str]:
+        """The image may keep its packages on a PYTHONPATH of its own."""
+        ours = super()._variables()
+        own = dict(one.partition("=")[::2] for one in self._base.image.variables).get("PYTHONPATH")
+        return ours | {"PYTHONPATH": f"{ours['PYTHONPATH']}:{own}"} if own else ours
+
     def scopes(self) -> Sequence[Callable[[Place], bool]]:
         return super().scopes() if contents_of(self._container).sites else []
 
