@@ -8,9 +8,11 @@ from dataclasses import replace
 import pytest
 from containers import IMAGE, use
 
+import hunklab
 from hunklab import HunklabError, grading
 from hunklab.grading import controls, flakiness, trees
 from hunklab.grading.families.official_image import OfficialImage, parts_of
+from hunklab.records.store import Store
 from hunklab.records.task import Task
 from hunklab.sandbox import Container
 from hunklab.tasks.git import PLAIN, File
@@ -54,6 +56,7 @@ class Row:
         history = f"""git init -q; git add -A; {GIT} commit -qm base; {GIT} tag -am past v1
             sed -i 's/+ 2/* 2/' calc.sh; {GIT} commit -qam 'the later fix'; git tag v2; git gc -q; tar -c ."""
         clone = subprocess.run(["bash", "-ec", history], cwd=repo, check=True, capture_output=True).stdout
+        self.repo = repo
         self.snapshot, self.future = Snapshot(repo, "v1"), Snapshot(repo, "v2").commit
         with Container(engine, engine.image(IMAGE)).session() as session:
             set_up = f"""set -e; mkdir /testbed; cd /testbed; tar -x --no-same-owner; git reset -q --hard v1
@@ -128,6 +131,29 @@ def test_a_patch_that_nothing_applies_is_refused_as_under_bubblewrap(row):
         grading.take_patch(row.snapshot, row.task.patch.replace("+ 2", "other"), row.task)
 
 
+def test_score_takes_and_refuses_predictions_as_under_bubblewrap(sandbox, row, tmp_path, monkeypatch):
+    gold = row.task.patch
+    patches = [gold.replace("+ 2", "other"), gold.replace("\n \n", "\n invented\n", 1)]
+    lines = [json.dumps({"instance_id": "made__up-1", "model_patch": patch}) for patch in patches]
+    (tmp_path / "p.jsonl").write_text("\n".join(lines))
+    fields = {name: value for name, value in row.task.fields().items() if value}
+    fields |= {"FAIL_TO_PASS": ["five"], "PASS_TO_PASS": ["two"]}
+    (tmp_path / "t.jsonl").write_text(json.dumps(fields))
+    (tmp_path / "repos.yaml").write_text(json.dumps({"made/up": str(row.repo)}))
+
+    def scored(name, grade):
+        files = [tmp_path / file for file in ("p.jsonl", "t.jsonl", name, "repos.yaml")]
+        hunklab.score(*files, grade=grade)
+        return sorted(Store(tmp_path / name).stored_trials(), key=lambda trial: trial.repeat)
+
+    assert [trial.outcome for trial in scored("image", False)] == ["not_graded"] * 2
+    in_image = scored("image", True)
+    assert [trial.outcome for trial in in_image] == ["rejected", "resolved"]
+    monkeypatch.setenv("HUNKLAB_SANDBOX", "bubblewrap")
+    for one, other in zip(in_image, scored("local", False), strict=True):
+        assert (one.reason, one.detail, one.patch_key) == (other.reason, other.detail, other.patch_key)
+
+
 def test_an_agent_sees_no_history_and_its_diff_has_only_its_own_change(row):
     with grading.open_workspace(row.task, row.snapshot) as space:
         look = f"echo $SET; git rev-list --all --count; git cat-file -e {row.future} 2>/dev/null || ls built"
@@ -160,9 +186,10 @@ def test_what_cannot_run_in_the_chosen_sandbox_is_not_graded(row, monkeypatch):
         pass
 
 
-def test_a_patch_that_the_image_cannot_compile_gets_no_verdict(row):
+@pytest.mark.parametrize("path", ["native.c", "tree.pyx.tp"])
+def test_a_patch_that_the_image_cannot_compile_gets_no_verdict(row, path):
     script = row.task.eval_script.replace("git show", "echo ERROR: No matching distribution found for cython")
-    grade = row.grade(row.patch("int x;\n", "native.c"), eval_script=script)
+    grade = row.grade(row.patch("int x;\n", path), eval_script=script)
     assert grade.outcome == "not_graded" and grade.cause.endswith("would download cython")
 
 
@@ -204,6 +231,15 @@ def test_a_folder_s_image_gets_its_packages_and_keeps_nothing_in_testbed(
     with grading.open_workspace(task, bug.snapshot) as space:
         done = space.run("python -c 'import extra' && ls && grep -rl made-u[p] /run /tmp /proc/1/environ", 60)
     assert done.output == "calc.py\nlegacy.txt\ntests\n"
+
+
+def test_a_folder_s_image_keeps_its_own_python_path(bug, podman, monkeypatch):
+    engine = use("podman", podman, monkeypatch)
+    with Container(engine, engine.image(IMAGE)).session() as session:
+        session.run("mkdir /deps; touch /deps/extra.py")
+        engine("commit", "--change", "ENV PYTHONPATH=/deps", engine("ps", "-q").strip(), "localhost/deps:1")
+    with grading.open_workspace(replace(bug.task, image="localhost/deps:1"), bug.snapshot) as space:
+        assert not space.run("cd /; python -c 'import calc, extra'", 60).exit_code
 
 
 def test_an_image_is_part_of_a_folder_s_task_and_only_a_place_for_a_row(tmp_path):

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -134,7 +135,7 @@ def score(
                 commit=commit_of(Path.cwd()),
             )
         )
-        trials, whole = [], store.details.stored_keys()
+        trials, whole, predictions = [], store.details.stored_keys(), {}
         with bar(len(work), f"replies judged as {protocol}") as progress:
             for call, task, repeat, stage in work:
                 for name, repair in conditions.items():
@@ -150,10 +151,27 @@ def score(
                         new, details = _judged(blank, call, task, open_snapshot(task, clones), name, repeat)
                         row = store.add_trial(keep_verdict(store, new, details.patch, row), details)
                     trials.append((task, row))
+                    if stage == PREDICTION:
+                        predictions[row.slot] = call
                 progress.n += 1
         if grade:
-            grade_all(store, trials, clones)
+            grade_all(store, trials, clones, partial(_settled, store, predictions, clones))
     return len(rows)
+
+
+def _settled(
+    store: Store, predictions: Mapping[Any, Call], clones: Mapping[str, str], task: Task, row: TrialRecord
+) -> TrialRecord:
+    """With no bubblewrap, a prediction that git refuses has waited for GNU patch in its task's container."""
+    if not (call := predictions.get(row.slot)):
+        return row
+    was, snapshot = store.details_of(row), open_snapshot(task, clones)
+    blank = TrialDetails("", was.protocol, was.repair, was.calls)
+    try:
+        new, details = _judged(blank, call, task, snapshot, row.condition, row.repeat, in_container=True)
+    except HunklabError:
+        return row  # its grade will name the fault
+    return row if details.patch == was.patch else store.add_trial(new, details)
 
 
 def _read(
@@ -189,13 +207,20 @@ def _code(call: Call) -> str:
 
 
 def _judged(
-    blank: TrialDetails, call: Call, task: Task, snapshot: Snapshot, condition: str, repeat: int
+    blank: TrialDetails,
+    call: Call,
+    task: Task,
+    snapshot: Snapshot,
+    condition: str,
+    repeat: int,
+    *,
+    in_container: bool = False,
 ) -> tuple[TrialRecord, TrialDetails]:
     verdict, attempt = judge_call(call, snapshot, blank.protocol, blank.repair)
     if blank.calls[0]["stage"] == PREDICTION and call.text.strip():
         # A prediction is a patch, not a reply. It is taken or refused as the official harness would.
         try:
-            patch = grading.take_patch(snapshot, call.text)
+            patch = grading.take_patch(snapshot, call.text, task if in_container else None)
             verdict = Verdict(patch) if patch else Verdict(reason=Reason.NO_CHANGE)
         except grading.DoesNotApply as refusal:
             reason = Reason(attempt["strict_reason"] or Reason.CONTEXT_MISMATCH)

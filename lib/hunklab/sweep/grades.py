@@ -89,12 +89,22 @@ def _with_samples(row: TrialRecord, patches: Sequence[str], grade: Callable[[str
     return replace(row, first_resolved=known[patches[0]], any_resolved=best)
 
 
-def grade_all(store: Store, trials: Sequence[tuple[Task, TrialRecord]], repos: Mapping[str, str]) -> None:
-    """Grade those of the trials that want it."""
+def grade_all(
+    store: Store,
+    trials: Sequence[tuple[Task, TrialRecord]],
+    repos: Mapping[str, str],
+    settle: Callable[[Task, TrialRecord], TrialRecord] = lambda _, row: row,
+) -> None:
+    """Grade those of the trials that want it, and still do after `settle`."""
+
+    def grade_one(trial: tuple[Task, TrialRecord]) -> None:
+        if wants_grade(row := settle(*trial)):
+            grade_trial(store, row, trial[0], repos)
+
     wanted = [(task, row) for task, row in trials if wants_grade(row)]
     if wanted:
         describe_sandbox((task for task, _ in wanted), print)
-    do_each(lambda pair: grade_trial(store, pair[1], pair[0], repos), wanted, len(wanted), "patches graded")
+    do_each(grade_one, wanted, len(wanted), "patches graded")
 
 
 def describe_sandbox(tasks: Iterable[Task], note: Callable[[str], None]) -> None:
