@@ -6,6 +6,7 @@ import threading
 from importlib.util import find_spec
 
 import pytest
+from containers import use
 from scripted import Raw, Say, ScriptedServer
 
 import hunklab
@@ -148,6 +149,12 @@ def stack_of(thread):
 def test_each_loss_has_its_blame(mini, replies, reason, blame):
     row = mini(replies, max_rounds=12).row
     assert (row.reason, row.blame) == (reason, blame)
+
+
+def test_what_nothing_applies_is_rejected_in_a_container_too(mini, podman, monkeypatch):
+    use("podman", podman, monkeypatch)
+    row = mini([call(FIX), call(f"{SUBMIT} | sed s/Helo/Other/")]).row
+    assert row.reason == "patch_not_applied"
 
 
 def test_it_refuses_settings_that_would_not_reach_the_model(mini):

@@ -234,9 +234,8 @@ class _Episode:
         return Verdict(reason=reason, detail=detail)
 
     def _submitted(self, submission: str) -> Verdict:
-        trial = self._trial
         try:
-            patch = grading.take_patch(trial.snapshot, submission, trial.task) if submission.strip() else ""
+            patch = self._trial.take_patch(submission) if submission.strip() else ""
         except grading.DoesNotApply as refusal:
             reason = Reason.PATCH_NOT_APPLIED if "\n@@ " in submission else Reason.EMPTY_EXTRACTION
             return Verdict(reason=reason, detail=f"The submission does not apply: {refusal}")

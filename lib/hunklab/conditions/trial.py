@@ -39,6 +39,7 @@ class Trial:
     prompt_chars: int  # about how many characters all messages of one call may hold
     budget_chars: int  # of them, for code
     open_workspace: Callable[[], AbstractContextManager["Workspace"]]  # blocking: use a thread
+    take_patch: Callable[[str], str]  # as the official harness would, or raises DoesNotApply; blocking
 
     _send: Callable[[list[Message], list[dict[str, Any]] | None], Awaitable[Call]]
     _ground: Callable[[Sequence[str]], Context]

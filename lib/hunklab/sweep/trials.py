@@ -107,6 +107,7 @@ class TrialRun:
             prompt_chars=job.model.prompt_chars,
             budget_chars=job.model.budget(self.task),
             open_workspace=partial(self._open_workspace, snapshot),
+            take_patch=partial(grading.take_patch, snapshot, task=self.task),
             _send=partial(caller.call, self.asking),
             _ground=partial(self._ground, snapshot),
             _judge=self.steps.judge,
