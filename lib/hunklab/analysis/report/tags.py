@@ -20,7 +20,7 @@ Where = Mapping[str, str | Sequence[str]]  # a trial has each tag; of a list of 
 
 _COLUMNS = (
     *("model", "condition", "instance_id", "repeat", "repo", "difficulty", "experiment", "outcome", "blame"),
-    *("reason", "first_reason", "stop", "tier", "origin", "graded_by"),
+    *("reason", "first_reason", "tier", "origin", "graded_by"),
     *("gold_lines_shown", "lands_strict", "lands_repaired", "retry_attempted"),
 )
 _WORDS: dict[str, Mapping[str, str]] = {
