@@ -112,9 +112,9 @@ def models(results: Results) -> Table:
 
 @table
 def funnel(results: Results) -> Table:
-    rows = []
+    rows, stages = [], lost_at(results.trials)
     for row, cell in cell_rows(results):
-        lost, resolved = np.bincount(lost_at(cell), minlength=len(STAGES) + 1), results.resolved(cell)
+        lost, resolved = np.bincount(stages[cell.index], minlength=len(STAGES) + 1), results.resolved(cell)
         row |= {"Trials": len(cell), **dict(zip(_LOST_AT, lost[1:-1].tolist(), strict=True))}
         rows.append(row | {"Not lost": int(lost[-1]), "Resolved": resolved.count if resolved else None})
     return Table("Trials lost at each stage, from the attempt to the tests.", rows, extra=["Not lost"])
