@@ -83,7 +83,7 @@ def _numbers(study: Study, low: Curve, high: Curve) -> dict[tuple[str, ...], Val
         "tasks": len(wins["high"]),
         "phase-c-cap": f"{PHASE_C_CAP:,}",
         **{name: f"{sampling[name]:g}" for name in ("temperature", "top_p", "top_k") if name in sampling},
-        "server": study.setting(high.model, "server"),
+        "server": study.store.pins()[-1].facts["server"],
         "uncounted": int(high.needs.isna().sum()),
         "median-tokens": number(high.needs.median(), 0),
         "shortest-tokens": number(high.needs.min(), 0),
