@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 from blame import blame
+from grading import grading
 from own_table import Files, own_table, source_of
 from token_cap import token_cap
 
@@ -201,14 +202,15 @@ def main() -> None:
         "runs": runs,
         "blame": blame,
         "why": why,
+        "grading": grading,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("inputs", type=Path, nargs="+")
     parser.add_argument("--into", type=Path, default=GENERATED)
     args = parser.parse_args()
-    if args.part != "phase-c" and len(args.inputs) > 1:
-        parser.error(f"{args.part} takes one input")
+    if args.part != "phase-c" and len(args.inputs) != (count := 2 if args.part == "grading" else 1):
+        parser.error(f"{args.part} takes {count} input{'s' * (count > 1)}")
     try:
         files = parts[args.part](*args.inputs)  # type: ignore[operator]
     except (HunklabError, OSError) as error:
