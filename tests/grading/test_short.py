@@ -1,4 +1,4 @@
-"""FAIL_TO_PASS first: a short run gives the verdict and the reason that the full run would."""
+"""FAIL_TO_PASS first: where a short run ends a grade, and where the full run must decide."""
 
 import pytest
 
