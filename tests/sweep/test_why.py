@@ -70,7 +70,7 @@ def test_each_cause_is_named_and_a_second_run_makes_no_call(study):
     after = hunklab.load(study.output)
     assert after.recovered_by.fillna("").tolist() == [c if c not in ("model", None) else "" for c in causes]
     assert after.blame_held[:8].tolist() == [True] * 4 + [False] * 3 + [True]
-    told = ["recovered_by", "why_finding", "why_detail", "blame_held"]
+    told = ["recovered_by", "why_finding", "why_detail", "blame_held", "cell_facts"]  # has the records' key
     assert after.drop(columns=told).equals(before.drop(columns=told))
     study.server.close()
     assert study.examine() == causes and not study.said and not study.result.new_findings
