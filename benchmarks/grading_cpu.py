@@ -84,6 +84,12 @@ def main():
         if not found.short:
             once += timed(partial(confirm, with_gold=not args.right, short=args.right), suite, controls)[1]
         official, theirs = official_steps(suite, predictions.changes_of(snapshot, patch))
+        if theirs.passed and not args.right:
+            print(
+                f"{task.instance_id} is left out: it passes the official steps, so it is not wrong",
+                flush=True,
+            )
+            continue
         row = verdicts(task, found, report) | {
             "by_steps": "resolved" if theirs.passed else "unresolved",
             "same_f2p": set(found.f2p_failures) == set(theirs.f2p_failures or ()),

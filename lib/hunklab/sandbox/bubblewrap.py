@@ -70,7 +70,9 @@ class Bubblewrap:
         launch = (
             f"ulimit -c 0 -d {limits.memory_mb * 1024} -f {limits.memory_mb * 1024} 2>/dev/null; "
             f"ulimit -u {THREADS} 2>/dev/null; "
-            f'mkdir -p "$HOME"; echo {STARTED.decode().strip()}; bash /run/script; exit $?'
+            # A run that was started with `&` or nohup ignores signals, and tests of them would fail.
+            "env --default-signal true 2>/dev/null && afresh='env --default-signal'; "
+            f'mkdir -p "$HOME"; echo {STARTED.decode().strip()}; $afresh bash /run/script; exit $?'
         )
         files = {
             "/run/script": script,

@@ -22,7 +22,7 @@ def bar(total: int, what: str) -> Iterator[Any]:
     """Set its `n`. It is drawn by the clock, so that the last count never stays unshown."""
     from tqdm.auto import tqdm  # in a kernel it imports ipywidgets, which a headless notebook can do without
 
-    live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    live = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
     words = "{n}/{total} " + what + "{postfix}, {elapsed} so far, {remaining} left"
     layout = "{percentage:3.0f}%|{bar}| " * live + words
     ended, logged = threading.Event(), None
