@@ -14,11 +14,12 @@ from own_table import Files, own_table, source_of
 from token_cap import token_cap
 
 from hunklab.analysis.comparisons import p_text
+from hunklab.analysis.counts import groups, per_task, rate, tally
 from hunklab.analysis.report import Report, latex
 from hunklab.analysis.report.table import Table
 from hunklab.analysis.report.values import Row, Value
 from hunklab.analysis.stats import holm, paired_test
-from hunklab.analysis.study import Study, groups, per_task, rate, tally
+from hunklab.analysis.study import Study
 from hunklab.errors import HunklabError
 from hunklab.outside.formats.phase_c import import_results
 from hunklab.reasons import Blame, Outcome

@@ -20,7 +20,6 @@ def grading(leaderboard: Path, cpu: Path) -> Files:
             "Ended early": int(part["short"].sum()),
             "Official steps, s": number(part["steps_s"].sum(), 1),
             "hunklab, s": number(part["grade_s"].sum(), 1),
-            "Controls, once, s": int(part["controls_s"].sum()),
         }
         for name, part in parts
     ]

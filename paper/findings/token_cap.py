@@ -11,13 +11,14 @@ from matplotlib.figure import Figure
 
 from hunklab import figures
 from hunklab.analysis.comparisons import p_text
+from hunklab.analysis.counts import flag, losses, per_task
 from hunklab.analysis.curves import Curve, curves_of
 from hunklab.analysis.report import Report, latex
 from hunklab.analysis.report.figure import STYLE, WIDTHS
 from hunklab.analysis.report.macros import spell
 from hunklab.analysis.report.values import Value, number
 from hunklab.analysis.stats import paired_test
-from hunklab.analysis.study import Study, flag, losses, per_task
+from hunklab.analysis.study import Study
 from hunklab.errors import HunklabError
 from hunklab.views import colour
 

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hunklab.analysis.counts import flag, rate
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Results, Study, flag, rate
+from hunklab.analysis.study import Results, Study
 from hunklab.errors import HunklabError, nearest
 
 LIMITS = ("max_tokens", "max_rounds", "retries", "cost")

@@ -4,8 +4,9 @@ import os
 
 import pandas as pd
 
+from hunklab.analysis.counts import rate
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Study, rate
+from hunklab.analysis.study import Study
 from hunklab.reasons import Blame
 from hunklab.records import findings as found
 

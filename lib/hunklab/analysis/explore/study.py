@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from hunklab.analysis.counts import fates, losses
 from hunklab.analysis.explore.columns import Column
 from hunklab.analysis.explore.display import shown
 from hunklab.analysis.explore.trial import StoredTrial
 from hunklab.analysis.flags import FLAGS
-from hunklab.analysis.study import Study, fates, losses
+from hunklab.analysis.study import Study
 from hunklab.edits import Repair
 from hunklab.errors import HunklabError, nearest
 from hunklab.files import StrPath

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hunklab.analysis.study import Study, flag, losses, once, tally
+from hunklab.analysis.counts import flag, losses, tally
+from hunklab.analysis.study import Study, once
 from hunklab.focus import CellName
 from hunklab.reasons import Blame, Outcome
 from hunklab.records.remedies import KINDS, LossKind, kind_of, stop_of

@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from hunklab.analysis.counts import fates, rate, tally
 from hunklab.analysis.report.figure import Legend, figure
 from hunklab.analysis.report.marks import Fill, bars, cell_names, label, rows, strokes
-from hunklab.analysis.study import Results, fates, rate, tally
+from hunklab.analysis.study import Results
 from hunklab.reasons import Blame, Outcome
 from hunklab.views import colour
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from hunklab.analysis.counts import flag, tally
 from hunklab.analysis.flags import FLAGS
 from hunklab.analysis.report import words
-from hunklab.analysis.study import flag, tally
 from hunklab.reasons import Outcome
 
 

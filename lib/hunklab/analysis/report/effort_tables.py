@@ -5,12 +5,13 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from hunklab.analysis.counts import flag, groups, rate, tally
 from hunklab.analysis.facts import UNRECORDED
 from hunklab.analysis.frames import cache_share
 from hunklab.analysis.report.outcome_tables import cell_rows, last_tier
 from hunklab.analysis.report.table import Table, table
 from hunklab.analysis.report.values import Number, Row, listed, number
-from hunklab.analysis.study import Results, flag, groups, rate, tally
+from hunklab.analysis.study import Results
 from hunklab.reasons import Outcome, Reason
 
 TIMES = ["repo", "reason", "latency_s", "call_latencies_s", "queue_s"]

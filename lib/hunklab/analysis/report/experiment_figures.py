@@ -7,11 +7,12 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from hunklab.analysis.counts import groups, rate, tally
 from hunklab.analysis.findings import WORDS
 from hunklab.analysis.report.experiment_tables import examined_studies, level
 from hunklab.analysis.report.figure import Legend, Options, figure
 from hunklab.analysis.report.marks import Fill, bars, label, looks, room, short_names
-from hunklab.analysis.study import Results, groups, rate, tally
+from hunklab.analysis.study import Results
 from hunklab.errors import HunklabError
 from hunklab.focus import CellName
 from hunklab.reasons import Blame, Outcome

@@ -4,12 +4,13 @@ from typing import Any
 
 import pandas as pd
 
+from hunklab.analysis.counts import flag, groups, losses, rate, tally
 from hunklab.analysis.findings import blame_held, examined, shares
 from hunklab.analysis.report.outcome_tables import cell_rows
 from hunklab.analysis.report.table import Table, table
 from hunklab.analysis.report.values import Number, Row
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Results, flag, groups, losses, rate, tally
+from hunklab.analysis.study import Results
 from hunklab.reasons import Blame, Outcome
 from hunklab.records.findings import UNKNOWN
 

@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from hunklab.analysis.counts import groups
 from hunklab.analysis.report.effort_tables import call_latencies, is_timed, timeouts
 from hunklab.analysis.report.figure import Legend, figure
 from hunklab.analysis.report.marks import label, looks, room, short_names, strokes
-from hunklab.analysis.study import Results, groups, once
+from hunklab.analysis.study import Results, once
 
 MINUTES_FROM_S = 300
 LOG_FROM_RATIO = 50

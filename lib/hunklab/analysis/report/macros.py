@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from hunklab.analysis import findings
+from hunklab.analysis.counts import groups, losses, rate, tally
 from hunklab.analysis.report.advice import MAIN_POINTS, advise, verdict
 from hunklab.analysis.report.effort_tables import TIMES, timeouts, total_cost
 from hunklab.analysis.report.experiment_tables import selection
 from hunklab.analysis.report.latex import key
 from hunklab.analysis.report.values import Value, number
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Study, groups, losses, rate, tally
+from hunklab.analysis.study import Study
 from hunklab.power import ALPHA, fewest_tasks
 from hunklab.reasons import Outcome
 

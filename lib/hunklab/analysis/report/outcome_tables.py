@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from hunklab.analysis.counts import flag, losses, per_task, rate, tally
 from hunklab.analysis.facts import UNRECORDED
 from hunklab.analysis.report.funnel import STAGES, lost_at
 from hunklab.analysis.report.table import Table, table
 from hunklab.analysis.report.values import Row, listed, number
 from hunklab.analysis.stats import pass_at_k as chance_in
-from hunklab.analysis.study import Results, flag, losses, per_task, rate, tally
+from hunklab.analysis.study import Results
 from hunklab.analysis.validity import answerers, asked, times_sent
 from hunklab.reasons import Blame, Outcome
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from hunklab.analysis.counts import rate
 from hunklab.analysis.report.advice import DOUBTFUL_WINS, kinds_of, won_with
 from hunklab.analysis.report.words import fault
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import Study, rate
+from hunklab.analysis.study import Study
 from hunklab.reasons import Outcome
 from hunklab.records.remedies import KINDS, LossKind
 

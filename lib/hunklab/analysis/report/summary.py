@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+from hunklab.analysis.counts import losses
 from hunklab.analysis.findings import sentences
 from hunklab.analysis.report.advice import DOUBTFUL_WINS, MAIN_POINTS, Advice, advise, verdict
 from hunklab.analysis.report.scores import ModelScores, Score, measure, scoreboard
 from hunklab.analysis.report.words import BLAMES
-from hunklab.analysis.study import Study, losses
+from hunklab.analysis.study import Study
 from hunklab.views import aligned, printable
 
 WIDTH = 110

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from hunklab.analysis.counts import tally
 from hunklab.analysis.stats import Rate
-from hunklab.analysis.study import tally
 
 MISSING = "–"
 
