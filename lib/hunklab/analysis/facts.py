@@ -56,7 +56,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
 def with_facts(frame: pd.DataFrame, store: Store, rows: Sequence[TrialRecord]) -> tuple[pd.DataFrame, Source]:
     """The frame of these rows with the columns `study` and `cell_facts`."""
     run = store.last_run() or Manifest(name="", origin="run")
-    plans = [*(plan for plan in store.manifests() if plan.origin != "run"), run]
+    plans = store.manifests_in_force()
     planned = len(run.cells) * len(run.tasks) * run.repeats
     # With no usable patch at all, only the settings can tell whether one would have been graded.
     ungraded = (frame["outcome"] == Outcome.NOT_GRADED).any()
