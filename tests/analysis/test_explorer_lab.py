@@ -121,11 +121,12 @@ class Explorer:
 def lab(notebook):
     """On its first trial, with no filter."""
     lab = Explorer(*notebook)
+    lab.open_tab("Trial")  # first, so that the click does not cross the kernel's answer to a filter
+    lab.expect(lab.title).to_have_count(1)  # "Side by side" has several, until the kernel replaces it
     lab.cell.get_by_label("Task").fill("no such task")
     lab.expect(lab.trials).to_have_count(0)
     lab.cell.get_by_role("button", name="Clear filters").click()
     lab.expect(lab.trials).to_have_count(10)
-    lab.open_tab("Trial")
     lab.expect(lab.title).to_have_text("textkit-greeting")
     return lab
 
@@ -175,7 +176,7 @@ def test_arrows_step_and_letters_leave_the_notebook_alone(lab):
     lab.expect(cells).to_have_count(before + 1)
     lab.press("z")
     lab.expect(cells).to_have_count(before)
-    lab.expect(lab.title).to_be_visible()
+    lab.expect(lab.title).to_have_count(1)  # "Side by side" has several, until the kernel replaces it
 
 
 def test_an_edit_survives_and_a_busy_kernel_shows_no_old_verdict(lab):
