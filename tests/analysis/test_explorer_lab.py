@@ -167,7 +167,6 @@ def test_arrows_step_and_letters_leave_the_notebook_alone(lab):
     lab.page.locator(".jp-CodeCell").last.get_by_role("button", name="Restore the reply").click()
     lab.press(*"xabm")
 
-    lab.title.click()  # so that the key starts in the widget, whatever became of that button
     with lab.page.expect_request(lambda request: request.method == "PUT" and ".ipynb" in request.url):
         lab.press("Control+s")
 
