@@ -10,12 +10,15 @@ function keepKeys(panel, signal) {
   panel.addEventListener("pointerup", claim, { signal });
 
   // On the window, to be ahead of JupyterLab. It heeds the attribute on the focused element, not on a parent.
+  // The next key takes the last one's mark away: a timer can run after that key, and Ctrl+S would not save.
+  let marked = null;
   window.addEventListener("keydown", (event) => {
+    marked?.removeAttribute(SUPPRESS);
     if (!panel.contains(event.target)) return;
     const command = event.ctrlKey || event.metaKey;
     if (command && event.key === "s") return;
-    event.target.setAttribute(SUPPRESS, "");
-    setTimeout(() => event.target.removeAttribute(SUPPRESS));
+    marked = event.target;
+    marked.setAttribute(SUPPRESS, "");
     if (event.key === "Escape") {
       panel.closest(".jp-Cell")?.focus({ preventScroll: true });
     } else if (event.key === "Enter" && (command || event.shiftKey) && event.target.matches("textarea")) {
