@@ -61,9 +61,10 @@ class Git:
         return git
 
     def __call__(self, *arguments: str, stdin: bytes = b"", check: bool = True) -> bytes:
+        variables = self.variables | {"GIT_FLUSH": "0"}  # or git writes to a pipe one commit at a time
         try:
             done = subprocess.run(
-                ["git", *arguments], input=stdin, capture_output=True, env=self.variables, cwd=self.folder
+                ["git", *arguments], input=stdin, capture_output=True, env=variables, cwd=self.folder
             )
         except FileNotFoundError as error:
             if error.filename != "git":

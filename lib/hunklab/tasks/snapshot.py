@@ -4,7 +4,9 @@ import os
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+import msgspec
 
 from hunklab.coprocess import Coprocess
 from hunklab.errors import HunklabError
@@ -13,7 +15,9 @@ from hunklab.tasks.git import SYMLINK as SYMLINK
 from hunklab.tasks.git import Changes, File, Git, GitRefuses, empty_repository
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """Not a named tuple: the collector would go through thousands of those for each open commit."""
+
     mode: str  # as git prints it: 100644, 100755, SYMLINK or SUBMODULE
     blob: str
 
