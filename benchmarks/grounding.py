@@ -119,7 +119,8 @@ def report_times(tasks, repos, args):
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=tasks_a_process) as pool:
             times = [pool.submit(timed, task, repos, cache).result() for task in chosen]
         if cpu := times[tasks_a_process > 1 :]:
-            print(f"{label:44} CPU {statistics.median(cpu):.2f} s (most {max(cpu):.2f})")
+            slowest = ", ".join(f"{seconds:.2f}" for seconds in sorted(cpu, reverse=True)[:3])
+            print(f"{label:44} CPU {statistics.median(cpu):.2f} s (most {slowest})")
 
     print(f"\n{args.time}")
     further = tasks[1 : 1 + FURTHER_COMMITS]
@@ -129,7 +130,7 @@ def report_times(tasks, repos, args):
         show(f"the next {len(further)} tasks, each in a new process", further)
         show("the last task, in a new process", tasks[-1:])
     with tempfile.TemporaryDirectory() as cache:
-        show(f"the next {len(further)} tasks, in the first one's cell", [tasks[0], *further], len(tasks) + 1)
+        show(f"the other {len(tasks) - 1} tasks, in the first one's cell", tasks, len(tasks) + 1)
 
 
 def main():

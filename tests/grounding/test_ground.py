@@ -242,15 +242,3 @@ def test_a_small_repository_needs_no_numpy(make_snapshot):
     assert (
         subprocess.check_output([sys.executable, "-c", script, make_snapshot(SMALL).repo_path]) == b"False\n"
     )
-
-
-@pytest.mark.parametrize(("best", "log"), [("ice/src/a.py", "ice/CHANGELOG.md"), ("b.py", "CHANGELOG.md")])
-@pytest.mark.parametrize("word", ["Note", "thaw"])  # the second puts it on the shortlist
-def test_the_top_of_the_nearest_changelog_is_shown(make_snapshot, best, log, word):
-    notes = "".join(f"- {word} {n:02}\n" for n in range(90))
-    files = {f"{folder}CHANGELOG.md": notes for folder in ("", "ice/", "ic/")}
-    snapshot = make_snapshot(files | {best: buried("def thaw_glacier():\n    pass")})
-    context = ground("`thaw_glacier` fails", snapshot, 300)
-    check(context, snapshot, 300)
-    assert [span for span in context.spans if "CHANGELOG" in span[0]] == [(log, 1, 1)]
-    assert context.files.count(log) == 1

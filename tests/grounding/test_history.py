@@ -94,3 +94,22 @@ def test_a_clone_without_earlier_contents_still_has_their_subjects(base):
         base = commit(base.repo_path, "More", path, 7)
     (base.repo_path / ".git/objects" / blob[:2] / blob[2:]).unlink()
     assert ground(ISSUE, base, 1500).files[0] == NAMES[2]
+
+
+@pytest.mark.parametrize(("best", "log"), [("ice/src/a.py", "ice/CHANGELOG.md"), ("b.py", "CHANGELOG.md")])
+@pytest.mark.parametrize("word", ["Note", "thaw"])  # the second puts it on the shortlist
+def test_the_top_of_the_nearest_changelog_is_shown_where_fixes_edit_it(make_snapshot, best, log, word):
+    notes = "".join(f"- {word} {n:02}\n" for n in range(90)) + SOURCE
+    files = {f"{folder}CHANGELOG.md": notes for folder in ("", "ice/", "ic/")}
+    code = SOURCE + "def thaw_glacier():\n    pass\n"
+    repo = make_snapshot(files | {best: code, "tests/test_a.py": SOURCE}).repo_path
+
+    def shown(snapshot):
+        context = ground("`thaw_glacier` fails", snapshot, 300)
+        assert len(context.text) <= 300 and len(set(context.files)) == len(context.files)
+        return [span for span in context.spans if "CHANGELOG" in span[0]]
+
+    commit(repo, "Release", log, 1)
+    assert shown(commit(repo, "Mend it", "tests/test_a.py", 1)) == []
+    (repo / "tests/test_a.py").write_text("assert True\n")
+    assert shown(commit(repo, "Mend it again", log, 2)) == [(log, 1, 1)]

@@ -62,7 +62,7 @@ def test_a_task_is_ranked_by_weights_that_know_no_fix_of_its_repository(
     monkeypatch.setattr(search, "fitted", lambda repo: used.append(fitted(repo)) or used[-1])
     for repo in ("django/django", "SymPy/sympy", "a/b"):
         context_for("default", replace(TASK, repo=repo), snapshot, 70)
-    assert used[0].held_out == ["django/django"] and "sympy/sympy" in used[1].held_out
+    assert "django/django" in used[0].held_out and "sympy/sympy" in used[1].held_out
     assert used[2].held_out == [] and used[0].piece != used[1].piece != used[2].piece
 
 

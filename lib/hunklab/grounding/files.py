@@ -39,7 +39,7 @@ class Files:
         hits = find_terms(clues.terms, [digest.terms for digest in digests])
         head_hits = find_terms(clues.terms, [digest.heads for digest in digests])
         path_hits = find_terms(clues.terms, [path_terms(path) for path in paths])
-        self.rarity = rarities(hits)
+        self.rarity, self.path_rarity = rarities(hits), rarities(path_hits)
         stems = [terms("".join(module_of(path)[-1:])) for path in paths]
         names = [path.rpartition("/")[2] for path in paths]
         title = {name: weight for name, weight in self.names.items() if clues.title.keys() & terms(name)[-1:]}
@@ -48,7 +48,7 @@ class Files:
             "prose": bm25(clues.prose, hits, self.rarity),
             "title": bm25(clues.title, hits, self.rarity),
             "heads": bm25(clues.stressed, head_hits, self.rarity),
-            "path": bm25(clues.stressed, path_hits, rarities(path_hits)),
+            "path": bm25(clues.stressed, path_hits, self.path_rarity),
             "stem": [any(term in clues.title for term in stem[-1:]) for stem in stems],
             "stem_long": [clues.terms.get(stem[-1], 0) if len(stem) > 1 else 0 for stem in stems],
             "named": [named.get(path, 0) for path in paths],

@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from hunklab.grounding.pieces import Columns, Indices, Numbers, Pieces, most
+from hunklab.grounding.arrays import Columns, Indices, Numbers, beside, most, total
+from hunklab.grounding.pieces import Pieces
 
 FAINT = 0.003  # a link weaker than this is as good as none
-
-
-def _sum(group: Indices, values: Numbers, size: int = 0) -> Numbers:
-    return np.bincount(group, values, size).astype(float)
 
 
 def follow(pieces: Pieces, file_chance: Numbers, share: Numbers) -> Columns:
@@ -21,16 +18,16 @@ def follow(pieces: Pieces, file_chance: Numbers, share: Numbers) -> Columns:
     is_function, in_class, not_own = function > 0, class_name > 0, word != function[holder]
     definers = np.maximum(pieces.definers, 1)
 
-    whole = _sum(definition, share)[definition]
+    whole = total(definition, share)[definition]
     calling = whole * (1 - pieces.signals["prose"]) / np.sqrt(np.bincount(definition))[definition]
-    used = _sum(uses, calling[holder] * not_own, size)
-    likely = _sum(defines, share * is_function, size)
-    likely_class = _sum(belongs, share * in_class, size)
-    held = _sum(uses, share[holder], size)
-    namesakes = np.maximum(_sum(defines, pieces.signals["opens"], size), 1)
+    used = total(uses, calling[holder] * not_own, size)
+    likely = total(defines, share * is_function, size)
+    likely_class = total(belongs, share * in_class, size)
+    held = total(uses, share[holder], size)
+    namesakes = np.maximum(total(defines, pieces.signals["opens"], size), 1)
 
     def by_words(values: Numbers) -> Numbers:
-        return _sum(holder, values, pieces.count)
+        return total(holder, values, pieces.count)
 
     def elsewhere(table: Numbers, cells: Indices) -> Numbers:
         """The sum of a column over the other files, each by its chance."""
@@ -38,16 +35,13 @@ def follow(pieces: Pieces, file_chance: Numbers, share: Numbers) -> Columns:
         found: Numbers = weighed.sum(0)[cells % vocabulary] - weighed.ravel()[cells]
         return found
 
-    def beside(step: int) -> Numbers:
-        return np.where(np.roll(file, step) == file, np.roll(share, step), 0)
-
     links = {
         "share": share,
-        "before": beside(1),
-        "after": beside(-1),
-        "around": np.sum([beside(step) + beside(-step) for step in range(2, 6)], 0),
+        "before": beside(file, share, 1),
+        "after": beside(file, share, -1),
+        "around": np.sum([beside(file, share, step) + beside(file, share, -step) for step in range(2, 6)], 0),
         "same_definition": whole - share,
-        "same_class": (_sum(pieces.owner, share)[pieces.owner] - whole)
+        "same_class": (total(pieces.owner, share)[pieces.owner] - whole)
         / np.sqrt(np.bincount(pieces.owner))[pieces.owner],
         "callee": used[defines] * is_function / namesakes[defines],
         "caller": by_words(likely[uses] * not_own),

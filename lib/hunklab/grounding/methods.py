@@ -14,7 +14,7 @@ from hunklab.grounding.stored import stored
 from hunklab.records.task import Task
 from hunklab.tasks.snapshot import Snapshot
 
-VERSION = 3  # goes up when `default` may show other lines for the same task
+VERSION = 4  # goes up when `default` may show other lines for the same task
 BUILT_IN = ("default", "head", "oracle", "none")
 
 Method = str | Function | SpansFile

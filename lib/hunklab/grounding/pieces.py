@@ -1,22 +1,16 @@
-"""What their text, names and shape say of the pieces of the shortlisted files."""
+"""What their words, names, shape and history say of the pieces of the shortlisted files."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hunklab.grounding.arrays import Columns, Numbers, most, numbered, of_best, rarity, total
 from hunklab.grounding.files import Files
-from hunklab.grounding.outline import Document
-from hunklab.grounding.scoring import K1, B
+from hunklab.grounding.outline import Document, is_python
 from hunklab.grounding.words import terms, words
-
-Numbers = NDArray[Any]  # floats, or counts
-Indices = NDArray[np.intp]
-Columns = dict[str, Numbers]
 
 NEAR = 5  # lines by which the reporter's version may differ from this commit
 TRACED = 10  # the files whose pieces are looked for in earlier commits
@@ -29,28 +23,11 @@ _KINDS = {
     "raises": "raise throw panic except catch rescue",
     "loops": "for while foreach each",
     "tests": "assert assert_eq test",
+    "nothing": "None nil null NULL undefined",
+    "types": "isinstance issubclass hasattr getattr typeof instanceof is_a",
+    "logic": "and or not",
+    "state": "self this",
 }
-
-
-def numbered(values: Iterable[Hashable]) -> Indices:
-    """Equal values get equal numbers, from 0 up."""
-    seen: dict[Hashable, int] = {}
-    return np.array([seen.setdefault(value, len(seen)) for value in values], np.intp)
-
-
-def most(group: Indices, values: Numbers) -> Numbers:
-    """For each group, the largest of its values, which are not negative."""
-    found = np.zeros(group.max() + 1)
-    np.maximum.at(found, group, values)
-    return found
-
-
-def _share(values: Numbers) -> Numbers:
-    return np.asarray(values / (values.max() or 1))
-
-
-def _rarity(found: Numbers, of: int | Numbers) -> Numbers:
-    return np.asarray(np.log1p((of - found + 0.5) / (found + 0.5)))
 
 
 class Pieces:
@@ -59,7 +36,7 @@ class Pieces:
     def __init__(self, files: Files, documents: list[Document]) -> None:
         self._files, self._documents = files, documents
         self.pieces = pieces = [(document, piece) for document in documents for piece in document.pieces]
-        self.count = len(pieces)
+        self.count, self.paths = len(pieces), [document.path for document in documents]
         self.file = numbered(document.path for document, _ in pieces)
         self.definition = numbered((document.path, piece.start) for document, piece in pieces)
         self.owner = numbered((document.path, piece.classes) for document, piece in pieces)
@@ -68,12 +45,12 @@ class Pieces:
         self._texts = ["\n".join(document.lines[piece.first - 1 : piece.last]) for document, piece in pieces]
         found = list(map(words, self._texts))
         running = list(chain.from_iterable(found))
-        self._vocabulary = vocabulary = {word: n for n, word in enumerate(dict.fromkeys(["", *running]))}
+        self.vocabulary = vocabulary = {word: n for n, word in enumerate(dict.fromkeys(["", *running]))}
         self._running = np.fromiter(map(vocabulary.__getitem__, running), np.intp, len(running))
-        self._length = np.array(list(map(len, found)))
-        self._running_piece = np.repeat(np.arange(self.count), self._length)
+        self.length = np.array(list(map(len, found)))
+        self._running_piece = np.repeat(np.arange(self.count), self.length)
         # Each word of each piece once: which piece, which word and how often.
-        pairs, self._times = np.unique(
+        pairs, self.times = np.unique(
             self._running_piece * len(vocabulary) + self._running, return_counts=True
         )
         self.holder, self.word = np.divmod(pairs, len(vocabulary))
@@ -81,68 +58,39 @@ class Pieces:
         self.function = np.array([vocabulary.get(piece.function, 0) for _, piece in pieces], np.intp)
         self.class_name = np.array([vocabulary.get("".join(p.classes[-1:]), 0) for _, p in pieces], np.intp)
         self.definers = np.array([len(files.corpus.definers.get(word, ())) for word in vocabulary], float)
-        self.signals = self._text() | self._quotes() | self._names() | self._shape() | self._history()
+        self.signals = self._exact() | self._quotes() | self._names() | self._shape() | self._history()
 
-        rows = [files.paths.index(document.path) for document in documents]
+        rows = list(map(files.paths.index, self.paths))
         self.file_signals = {
             name: np.array([values[row] for row in rows], float) for name, values in files.signals.items()
         }
 
     def _by_word(self, weights: Mapping[str, float]) -> Numbers:
-        values = np.zeros(len(self._vocabulary))
-        for word in weights.keys() & self._vocabulary.keys():
-            values[self._vocabulary[word]] = weights[word]
+        values = np.zeros(len(self.vocabulary))
+        for word in weights.keys() & self.vocabulary.keys():
+            values[self.vocabulary[word]] = weights[word]
         return values
 
     def total(self, by_word: Numbers) -> Numbers:
         """For each piece, the sum over its distinct words."""
-        return np.bincount(self.holder, by_word[self.word], self.count).astype(float)
+        return total(self.holder, by_word[self.word], self.count)
 
-    def _text(self) -> Columns:
-        clues = self._files.clues
-        column = {term: n for n, term in enumerate(clues.terms)}
-        asked = [[column[term] for term in terms(word) if term in column] for word in self._vocabulary]
-        sizes = np.array(list(map(len, asked)))
-        flat, each = np.fromiter(chain.from_iterable(asked), np.intp), sizes[self.word]
-        # A word stands for several terms: one entry for each of them.
-        entry = np.repeat(np.arange(len(each)), each)
-        term = flat[np.cumsum(sizes)[self.word][entry] - (np.cumsum(each)[entry] - np.arange(len(entry)))]
-        rare = np.array([self._files.rarity.get(name, 0) for name in column])
-        stressed, title, prose = (
-            np.array([query.get(name, 0) for name in column])
-            for query in (clues.stressed, clues.title, clues.prose)
-        )
-        signals, width = {}, len(column) or 1
-        for level, group in ("piece", np.arange(self.count)), ("definition", self.definition):
-            pairs, which = np.unique(group[self.holder[entry]] * width + term, return_inverse=True)
-            row, hit = np.divmod(pairs, width)
-            times, length = np.bincount(which, self._times[entry]), np.bincount(group, self._length) + 1
-            match = times / (times + K1 * (1 - B + B * length / length.mean())[row])
-            rarity = _rarity(np.bincount(hit).astype(float), len(length))[hit]
-            # A term that the whole file uses finds the file, but says nothing of where in it to look.
-            file = most(group, self.file.astype(float)).astype(np.intp)
-            place = file[row] * width + hit
-            local = _rarity(np.bincount(place)[place].astype(float), np.bincount(file)[file[row]])
-            for name, weight in {
-                "text": stressed[hit] * rarity,
-                "rare": stressed[hit] * rarity * rare[hit],
-                "title": title[hit] * rarity,
-                "prose": prose[hit] * rarity,
-                "local": stressed[hit] * local * np.sqrt(rare[hit]),
-            }.items():
-                signals[f"{level}_{name}"] = _share(np.bincount(row, weight * match, len(length)))[group]
-        rarity = _rarity(self.spread, self.count)
-        signals["exact"] = _share(self.total(self._by_word(clues.names) * rarity**2))
-        code = self._by_word({word: 1 for word, weight in clues.names.items() if weight >= 1})
-        signals["exact_rare"] = np.log1p(self.total(code / np.maximum(self.spread, 1)))
-        signals["uses_named"] = _share(self.total(self._by_word(self._files.names) * rarity))
-        return signals
+    def _exact(self) -> Columns:
+        """Whole words, spelled as the issue spells them."""
+        names = self._files.clues.names
+        rare = rarity(self.spread, self.count)
+        code = self._by_word({word: 1 for word, weight in names.items() if weight >= 1})
+        return {
+            "exact": of_best(self.total(self._by_word(names) * rare**2)),
+            "exact_rare": np.log1p(self.total(code / np.maximum(self.spread, 1))),
+            "uses_named": of_best(self.total(self._by_word(self._files.names) * rare)),
+        }
 
     def _quotes(self) -> Columns:
         """Runs of words shared with the issue find quoted messages and code, whatever was filled in."""
-        size = len(self._vocabulary)
+        size = len(self.vocabulary)
         ours = self._running.astype(np.uint64)
-        theirs = np.array([self._vocabulary.get(word, 0) for word in self._files.clues.words], np.uint64)
+        theirs = np.array([self.vocabulary.get(word, 0) for word in self._files.clues.words], np.uint64)
         at = np.flatnonzero(np.isin(ours, theirs))
         runs, asked, signals = ours[at], theirs, {}
         for length in range(2, 7):
@@ -202,7 +150,7 @@ class Pieces:
         """A piece was touched by a commit if it alone, in its file, has a line that the commit wrote."""
         homes: dict[str, dict[str, int]] = {}
         found = np.zeros((len(_CHANGES), self.count))
-        paths = [document.path for document in self._documents[:TRACED]]
+        paths = self.paths[:TRACED]
         for commit, path, lines in self._files.history.lines(paths):
             if path not in homes:
                 home = homes[path] = {}
@@ -237,6 +185,8 @@ class Pieces:
             "definition_code": np.log(np.bincount(self.definition, code) + 30)[self.definition],
             "class_code": np.log(np.bincount(self.owner, code) + 30)[self.owner],
             "prose": prose,
+            "python": np.array(list(map(is_python, self.paths)))[self.file],
+            "lines": np.log(last - first + 1),
             "imports": np.log1p([len(_IMPORT.findall("\n" + text)) for text in self._texts]),
             "exports": self.total(self._by_word({"__all__": 1, "exports": 1})),
             "first": first == 1,
@@ -249,6 +199,6 @@ class Pieces:
             "used": np.log1p(self.spread[self.function]),
         }
         for kind, some in _KINDS.items():
-            counted = self._by_word(dict.fromkeys(some.split(), 1))[self.word] * self._times
+            counted = self._by_word(dict.fromkeys(some.split(), 1))[self.word] * self.times
             signals[kind] = np.log1p(np.bincount(self.holder, counted, self.count)) * (1 - prose)
         return {name: np.asarray(values, float) for name, values in signals.items()}

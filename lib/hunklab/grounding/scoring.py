@@ -16,15 +16,18 @@ K1, B = 1.2, 0.75  # BM25's usual constants
 
 
 class Network(msgspec.Struct):
-    inputs: dict[str, list[float]]  # each signal's own weight, and then its weight in each hidden unit
-    biases: list[float]
-    outputs: list[float]
+    """Each output is a weighted sum of the signals and of one hidden layer."""
+
+    inputs: dict[str, list[float]]  # each signal's weight in each output, and then in each hidden unit
+    biases: list[float]  # in the same order
+    outputs: list[list[float]]  # for each output, the weight of each hidden unit
 
 
 class Weights(msgspec.Struct):
     shortlist: dict[str, float]  # which file changes, by the index and the history
     first: Network  # which piece of a file changes, by its text, names and shape
     piece: Network  # the same, with the links out from the first guess
+    term: Network  # how far one term of the issue speaks for a file that has it
     file: Network  # which of the shortlisted files changes, now that they are read
     held_out: list[str] = []  # the repositories whose tasks were left out of this fit, in lower case
 

@@ -48,8 +48,9 @@ class Ranking:
     """The shortlisted files and their pieces, best first. It serves any budget."""
 
     def __init__(self, files: Files, weights: Weights) -> None:
-        from hunklab.grounding.pieces import Pieces  # numpy, which a small repository never needs
-        from hunklab.grounding.ranker import rank
+        from hunklab.grounding.matches import Matches  # numpy, which a small repository never needs
+        from hunklab.grounding.pieces import Pieces
+        from hunklab.grounding.ranker import rank, worth_of
 
         self._files, ranked = files, files.ranked(weights.shortlist)
         documents = [document(files.corpus.snapshot, path) for path in ranked[:CANDIDATES]]
@@ -59,14 +60,11 @@ class Ranking:
         if not documents:
             return
         pieces = Pieces(files, documents)
-        of_files, shares = rank(pieces, weights)
+        of_files, shares = rank(pieces, Matches(files, pieces), weights)
         chance = dict(zip(documents, of_files, strict=True))
         for number, each in enumerate(documents[: len(files.preferred)]):
             chance[each] = 1 + 1 / (1 + number)
-        worth = [
-            chance[each] * share / (each.chars(piece.first, piece.last) + HEADER_CHARS)
-            for (each, piece), share in zip(pieces.pieces, shares, strict=True)
-        ]
+        worth = worth_of(pieces, [chance[each] for each in documents], shares, HEADER_CHARS)
         self.documents = sorted(documents, key=lambda each: -chance[each])
         self.pieces = [pieces.pieces[n] for n in sorted(range(len(worth)), key=lambda n: -worth[n])]
 
@@ -83,8 +81,8 @@ class Ranking:
         else:
             each, piece = self.pieces[0]
             page.add_start(each, piece.first, piece.last)  # a small budget still gets some of the best piece
-            # Many projects note each fix at the top of a changelog, which no word of the issue leads to.
-            if log := self._files.corpus.changelog(each.path):
+            # Some projects note each fix at the top of a changelog, which no word of the issue leads to.
+            if self._files.history.usual(log := self._files.corpus.changelog(each.path)):
                 read = {each.path: each for each in self.documents}
                 source = read.get(log) or Source(log, read_text(self._files.corpus.snapshot, log))
                 if page.add(source, 1, source.lines_within(budget_chars // CHANGELOG)) and log not in read:
