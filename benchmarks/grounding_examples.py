@@ -2,6 +2,7 @@
 
 import pickle
 from itertools import islice
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,7 +16,9 @@ from hunklab.grounding.history import History
 from hunklab.grounding.matches import Matches, Pairs
 from hunklab.grounding.outline import document
 from hunklab.grounding.pieces import Pieces
+from hunklab.grounding.scoring import WEIGHTS
 from hunklab.grounding.search import CANDIDATES
+from hunklab.keys import content_key
 from hunklab.tasks import open_snapshot
 
 OLDER = 160  # commits of each repository
@@ -72,7 +75,11 @@ def pieces_of(example):
 
 def store_examples(tasks, repos, folder):
     """Those of one repository's tasks, which are in order of time, and of the commits before the first."""
-    entry = folder / f"{tasks[0].repo.replace('/', '__')}.pickle"
+    code = sorted(
+        [*WEIGHTS.parent.glob("*.py"), Path(__file__), Path(__file__).with_stem("grounding_commits")]
+    )
+    key = content_key([task.instance_id for task in tasks], [file.read_text("utf-8") for file in code])
+    entry = folder / f"{tasks[0].repo.replace('/', '__')}-{key[:12]}.pickle"
     if not entry.exists():
         older = list(islice(older_commits(tasks[0].repo, open_snapshot(tasks[0], repos)), OLDER))
         found = [

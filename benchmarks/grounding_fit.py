@@ -25,7 +25,7 @@ from tqdm import tqdm
 
 from hunklab.grounding import ranker
 from hunklab.grounding.scoring import WEIGHTS, Weights
-from hunklab.tasks import read_repos
+from hunklab.tasks import open_snapshot, read_repos
 
 FOLDS = 4
 
@@ -76,11 +76,18 @@ def write(fits):
     WEIGHTS.write_text(text.replace(',"', ',\n"').replace('{"', '{\n"') + "\n")
 
 
-def folds(tasks):
-    """Whole repositories, the largest first, each to the fold with the fewest tasks."""
-    found = [Counter() for _ in range(FOLDS)]
-    for repo, count in Counter(task.repo for task in tasks).most_common():
-        min(found, key=Counter.total)[repo] = count
+def folds(by_repo, repos):
+    """Whole repositories, the largest first, each to the fold with the fewest tasks.
+
+    A fork goes with its origin, whose fixes are among its older commits.
+    """
+    found, homes = [Counter() for _ in range(FOLDS)], {}
+    for tasks in sorted(by_repo, key=len, reverse=True):
+        snapshot = open_snapshot(tasks[0], repos)
+        roots = snapshot.git.text("rev-list", "--max-parents=0", snapshot.commit).split()
+        fold = next((homes[root] for root in roots if root in homes), min(found, key=Counter.total))
+        fold[tasks[0].repo] = len(tasks)
+        homes |= dict.fromkeys(roots, fold)
     return [fold for fold in found if fold]
 
 
@@ -99,7 +106,7 @@ def main():
         stored = list(tqdm(stored, total=len(by_repo), disable=None))
     examples = [each for entry in stored for each in pickle.loads(entry.read_bytes())]
     print(f"{len(tasks)} tasks and {len(examples) - len(tasks)} older commits")
-    write([fit(examples, fold) for fold in tqdm([(), *folds(tasks)], disable=None)])
+    write([fit(examples, fold) for fold in tqdm([(), *folds(by_repo, repos)], disable=None)])
 
 
 if __name__ == "__main__":

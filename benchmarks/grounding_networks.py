@@ -11,7 +11,7 @@ from hunklab.grounding.scoring import Network
 
 BATCH, STEP = 24, 0.01
 NO_HISTORY = 0.15  # the share of choices that are made as if the clone were shallow
-OF_HISTORY = ("recent", "together", "_commit", "_commits", "_change")
+OF_HISTORY = ("recent", "together", "_commit", "_commits", "_change")  # how the names of its signals end
 SPREAD = 2  # the sums of terms enter the next network multiplied by this
 
 

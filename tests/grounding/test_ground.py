@@ -242,3 +242,19 @@ def test_a_small_repository_needs_no_numpy(make_snapshot):
     assert (
         subprocess.check_output([sys.executable, "-c", script, make_snapshot(SMALL).repo_path]) == b"False\n"
     )
+
+
+@pytest.mark.parametrize("whole_files", [False, True])
+def test_a_file_that_cannot_be_shown_leaves_its_room_to_others(make_snapshot, whole_files):
+    files = {f"widget_{n}.js": f"function widget{n}() {{}}\n" for n in range(60)}
+    snapshot = make_snapshot(files | {"bundle.js": "widget();" * 10_000})
+    context = ground("widget fails in bundle.js", snapshot, whole_files=whole_files)
+    check(context, snapshot, 30_000)
+    assert {path for path, _, _ in context.spans} == files.keys()
+
+
+def test_every_preferred_file_comes_first(make_snapshot):
+    prefer = [f"m{n}.py" for n in range(25)]
+    snapshot = make_snapshot(dict.fromkeys(prefer, "x = 1\n") | {"widget.py": filler("widget", 200)})
+    context = ground("widget fails", snapshot, 3000, prefer=prefer)
+    assert list(context.files[:25]) == [path for path, _, _ in context.spans[:25]] == prefer

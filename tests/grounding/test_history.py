@@ -74,6 +74,8 @@ def test_the_settings_of_git_change_nothing(base, monkeypatch):
     assert [path for _, path, _ in expected[1]] == [NAMES[2], "b.py", "a.py"]
     for setting in ["core.quotePath=false", "color.ui=always", "diff.noprefix=true", "core.abbrev=5"]:
         git(base.repo_path, "config", *setting.split("="))
+    git(base.repo_path, "config", "i18n.logOutputEncoding", "UTF-16")
+    monkeypatch.setenv("GIT_DIFF_OPTS", "-u5")
     (base.repo_path / ".gitattributes").write_text("*.py -diff\n")
     monkeypatch.chdir(base.repo_path)
     assert read() == expected

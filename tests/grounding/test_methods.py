@@ -66,6 +66,10 @@ def test_a_task_is_ranked_by_weights_that_know_no_fix_of_its_repository(
     assert used[2].held_out == [] and used[0].piece != used[1].piece != used[2].piece
 
 
+def test_a_fork_is_held_out_with_its_origin():
+    assert "valkey-io/valkey" in fitted("redis/redis").held_out
+
+
 def test_the_oracle_needs_a_gold_patch(make_snapshot):
     with pytest.raises(HunklabError, match="t-2 has none"):
         context_for("oracle", Task("t-2", "a/b", "", "issue"), make_snapshot(FILES), 999)

@@ -90,18 +90,24 @@ class Page:
         if first > last:
             return False
         shortest_gap = sum(map(len, source.frame(first, last))) if self._bridge else 0
-        kept, freed = [], 0
-        for start, end in self._shown.get(source, ()):
-            if source.chars(min(end, last) + 1, max(start, first) - 1) <= shortest_gap:
-                first, last = min(first, start), max(last, end)
-                freed += source.cost(start, end)
-            else:
-                kept.append((start, end))
-        cost = source.cost(first, last) - freed
+        shown = self._shown.get(source, [])
+
+        def joins(start: int, end: int) -> bool:
+            return source.chars(min(end, last) + 1, max(start, first) - 1) <= shortest_gap
+
+        low = high = bisect_right(shown, (first, last))
+        while low and joins(*shown[low - 1]):
+            low -= 1
+        if low < high:
+            first, last = shown[low][0], max(last, shown[high - 1][1])
+        while high < len(shown) and joins(*shown[high]):
+            last = max(last, shown[high][1])
+            high += 1
+        cost = source.cost(first, last) - sum(source.cost(*each) for each in shown[low:high])
         if cost > self.room:
             return False
         self.room -= cost
-        self._shown[source] = sorted([*kept, (first, last)])
+        self._shown.setdefault(source, [])[low:high] = [(first, last)]
         return True
 
     def add_start(self, source: Source, first: int, last: int) -> None:

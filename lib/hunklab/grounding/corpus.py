@@ -36,6 +36,7 @@ class Corpus:
         self.snapshot = snapshot
         self.index = Index(snapshot)
         self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_folder: dict[str, dict[str, list[str]]] = {}
         by_role: dict[Role, list[str]] = defaultdict(list)
         for path in snapshot.entries:
             self._by_name[path.rpartition("/")[2]].append(path)
@@ -107,16 +108,26 @@ class Corpus:
                 return files
         return []
 
+    def _by_ending(self, parts: list[str]) -> list[str]:
+        """The files of a name that lie in a folder of the given name or at the root. Many are index.js."""
+        name, *folder = parts
+        if not folder:
+            return self._by_name.get(name, [])
+        if name not in self._by_folder:
+            found = defaultdict(list)
+            for path in self._by_name.get(name, ()):
+                found["".join(path.split("/")[-2:-1])].append(path)
+            self._by_folder[name] = found
+        return [*self._by_folder[name].get(folder[0], ()), *self._by_folder[name].get("", ())]
+
     def by_path(self, mention: str) -> list[str]:
         """The files that end most like a path from someone else's machine."""
         parts = [part for part in reversed(mention.split("/")) if part.strip(".")]
         shared = {}
-        for path in self._by_name.get(parts[0], ()):
+        for path in self._by_ending(parts[:2]):
             own = path.split("/")[::-1]
             shortest = min(len(own), len(parts))
-            count = next((i for i in range(shortest) if own[i] != parts[i]), shortest)
-            if count >= min(2, shortest):
-                shared[path] = count
+            shared[path] = next((i for i in range(shortest) if own[i] != parts[i]), shortest)
         most = max(shared.values(), default=0)
         return [path for path, count in shared.items() if count == most]
 

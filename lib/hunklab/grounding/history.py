@@ -23,6 +23,7 @@ SWEEPING = 30  # a commit to more files than this says nothing of any one
 USUAL = 0.08  # a changelog that is written only at each release is in a smaller share of commits
 DIFFS_ALIKE, DIFFS_RECENT = 25, 15  # of those that touch the likeliest files, these have their lines read
 
+_AS_PATCH = ("-U1", "--text", "--no-prefix", "--indent-heuristic")
 _NUMBER = re.compile(r"#(\d+)")
 _FIX = re.compile(r"fix|bug|crash|regress|correct|error|wrong|fail|closes", re.I)
 
@@ -110,6 +111,7 @@ class History:
             "diff-tree",
             "--stdin",
             "-r",
+            "--encoding=UTF-8",
             "--format=%x00%x01%H%x01",
             *options,
         )
@@ -185,7 +187,7 @@ class History:
         touching = [commit for commit in self.commits if not set(paths).isdisjoint(commit.paths)]
         chosen = nlargest(DIFFS_ALIKE, touching, key=lambda commit: commit.match) + touching[:DIFFS_RECENT]
         commits = {commit.id: commit for commit in chosen + [each for each in touching if each.cited]}
-        for commit, patch in self._changes(commits, "-U1", "--text", "--no-prefix", "--", *paths):
+        for commit, patch in self._changes(commits, *_AS_PATCH, "--", *paths):
             for part in patch.split("\n+++ ")[1:]:
                 name, *body = part.split("\n")
                 if (path := name.removesuffix("\t")) in paths:

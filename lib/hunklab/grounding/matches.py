@@ -56,6 +56,7 @@ class Matches:
         """From words to their terms, of which a word has several."""
         each = self._sizes[word]
         entry = np.repeat(np.arange(len(each)), each)
+        # `_flat` has each word's terms in a row. An entry's lies so many places before the end of its word's.
         left = np.cumsum(each)[entry] - np.arange(len(entry))
         found = Hits(holder[entry], self._flat[np.cumsum(self._sizes)[word][entry] - left], times[entry])
         return self._merge(found, np.arange(self._pieces.count))

@@ -1,4 +1,7 @@
-"""From signals to chances. `benchmarks/grounding_fit.py` makes weights.json."""
+"""From signals to chances. `benchmarks/grounding_fit.py` makes weights.json.
+
+Plain Python, so that a small repository is grounded without importing numpy.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence

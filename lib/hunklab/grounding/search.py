@@ -53,8 +53,9 @@ class Ranking:
         from hunklab.grounding.ranker import rank, worth_of
 
         self._files, ranked = files, files.ranked(weights.shortlist)
-        documents = [document(files.corpus.snapshot, path) for path in ranked[:CANDIDATES]]
-        self._further = ranked[CANDIDATES:]
+        count = max(CANDIDATES, len(files.preferred))
+        documents = [document(files.corpus.snapshot, path) for path in ranked[:count]]
+        self._further = ranked[count:]
         self.documents: list[Document] = []
         self.pieces: list[tuple[Document, Piece]] = []
         if not documents:
@@ -70,24 +71,27 @@ class Ranking:
 
     def pack(self, budget_chars: int, *, whole_files: bool = False) -> Context:
         page, order = Page(budget_chars), [each.path for each in self.documents]
-        if sum(each.cost(*each.whole) for each in self.documents) <= budget_chars:
-            page.add_whole(self.documents)
-            for path in self._further:
-                if self._files.digests[path].chars < page.room:
-                    source = Source(path, read_text(self._files.corpus.snapshot, path))
-                    order += [path] * page.add(source, *source.whole)
-        elif whole_files:
+        fits = sum(each.cost(*each.whole) for each in self.documents) <= budget_chars
+        if fits or whole_files:
             page.add_whole(self.documents)
         else:
-            each, piece = self.pieces[0]
-            page.add_start(each, piece.first, piece.last)  # a small budget still gets some of the best piece
+            best, piece = self.pieces[0]
+            page.add_start(best, piece.first, piece.last)  # a small budget still gets some of the best piece
             # Some projects note each fix at the top of a changelog, which no word of the issue leads to.
-            if self._files.history.usual(log := self._files.corpus.changelog(each.path)):
+            if self._files.history.usual(log := self._files.corpus.changelog(best.path)):
                 read = {each.path: each for each in self.documents}
-                source = read.get(log) or Source(log, read_text(self._files.corpus.snapshot, log))
+                source = read.get(log) or self._source(log)
                 if page.add(source, 1, source.lines_within(budget_chars // CHANGELOG)) and log not in read:
                     order.append(log)
             for each, piece in self.pieces[1:]:
                 if each.chars(piece.first, piece.last) <= page.room + HEADER_CHARS:
                     page.add(each, piece.first, piece.last)
+        # Much room is also left where a file cannot be cut, as a minified one.
+        for path in self._further if fits or page.room > budget_chars / 2 else ():
+            if self._files.digests[path].chars < page.room and path not in order:
+                source = self._source(path)
+                order += [path] * page.add(source, *source.whole)
         return page.context(order)
+
+    def _source(self, path: str) -> Source:
+        return Source(path, read_text(self._files.corpus.snapshot, path))

@@ -1,5 +1,6 @@
 """Contexts kept in the cache, so that the cells of a study work each one out once between them."""
 
+import inspect
 import json
 import time
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
+from hunklab.edits import is_test
 from hunklab.errors import HunklabError
 from hunklab.grounding.context import Context
 from hunklab.grounding.index import missing_blobs
@@ -22,7 +24,7 @@ WORTH_STORING_S = 0.005  # of CPU; a tiny repository is grounded in about the ti
 def _code() -> str:
     """Changes with the code and the weights, so that a stale context can never reach a prompt."""
     files = sorted(file for file in Path(__file__).parent.iterdir() if file.suffix in (".py", ".json"))
-    return content_key([file.read_text("utf-8") for file in files])
+    return content_key([file.read_text("utf-8") for file in (*files, Path(inspect.getfile(is_test)))])
 
 
 def _boundary(snapshot: Snapshot) -> str:

@@ -45,6 +45,7 @@ class Git:
     def __init__(self, folder: Path | None = None, **variables: str) -> None:
         self.folder = folder
         self.variables = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+        self.variables.pop("GIT_DIFF_OPTS", None)  # it would overrule our own -U
         self.variables |= variables
 
     @classmethod
