@@ -1,6 +1,6 @@
 """Sums and maxima over groups, which the signals of pieces are made of."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,14 @@ def numbered(values: Iterable[Hashable]) -> Indices:
     """Equal values get equal numbers, from 0 up."""
     seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(value, len(seen)) for value in values], np.intp)
+
+
+def placed(values: Mapping[str, float], places: Mapping[str, int], size: int) -> Numbers:
+    """Each value at the place of its key, and 0 elsewhere. Keys that have no place are left out."""
+    found = np.zeros(size)
+    for key in values.keys() & places.keys():
+        found[places[key]] = values[key]
+    return found
 
 
 def total(group: Indices, values: Numbers, size: int = 0) -> Numbers:

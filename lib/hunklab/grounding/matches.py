@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hunklab.grounding.arrays import Columns, Indices, Numbers, most, of_best, rarity, total
+from hunklab.grounding.arrays import Columns, Indices, Numbers, most, of_best, placed, rarity, total
 from hunklab.grounding.corpus import module_of, path_terms
 from hunklab.grounding.files import Files
 from hunklab.grounding.pieces import Pieces
@@ -47,10 +47,7 @@ class Matches:
         self._in_path = np.array([self._row(path_terms(path)) for path in pieces.paths]) > 0
 
     def _row(self, values: Mapping[str, float]) -> Numbers:
-        row = np.zeros(self._width)
-        for term in values.keys() & self._column.keys():
-            row[self._column[term]] = values[term]
-        return row
+        return placed(values, self._column, self._width)
 
     def _find(self, holder: Indices, word: Indices, times: Numbers) -> Hits:
         """From words to their terms, of which a word has several."""

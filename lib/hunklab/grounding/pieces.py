@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from hunklab.grounding.arrays import Columns, Numbers, most, numbered, of_best, rarity, total
+from hunklab.grounding.arrays import Columns, Numbers, most, numbered, of_best, placed, rarity, total
 from hunklab.grounding.files import Files
 from hunklab.grounding.outline import Document, is_python
 from hunklab.grounding.words import terms, words
@@ -66,10 +66,7 @@ class Pieces:
         }
 
     def _by_word(self, weights: Mapping[str, float]) -> Numbers:
-        values = np.zeros(len(self.vocabulary))
-        for word in weights.keys() & self.vocabulary.keys():
-            values[self.vocabulary[word]] = weights[word]
-        return values
+        return placed(weights, self.vocabulary, len(self.vocabulary))
 
     def total(self, by_word: Numbers) -> Numbers:
         """For each piece, the sum over its distinct words."""

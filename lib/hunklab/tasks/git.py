@@ -14,6 +14,7 @@ PLAIN, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 # Set inside a git hook, these would turn our commands on the user's own repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_DROPPED = (*_REDIRECTS, "GIT_DIFF_OPTS")  # which would overrule our own -U
 # The same files give the same commit and patch, whoever runs this and however their git is set up.
 _NEUTRAL = {
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -44,8 +45,7 @@ class Git:
 
     def __init__(self, folder: Path | None = None, **variables: str) -> None:
         self.folder = folder
-        self.variables = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-        self.variables.pop("GIT_DIFF_OPTS", None)  # it would overrule our own -U
+        self.variables = {name: value for name, value in os.environ.items() if name not in _DROPPED}
         self.variables |= variables
 
     @classmethod
